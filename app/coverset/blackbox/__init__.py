@@ -1,0 +1,1 @@
+"""Anything that turns rows into class probabilities."""

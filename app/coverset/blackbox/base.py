@@ -1,0 +1,50 @@
+"""What the service needs of a model."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from coverset.arrays import Floats
+from coverset.tables.table import Table
+
+
+class BlackBox(Protocol):
+    """One model, or the K models of a refit. Safe to call from several threads.
+
+    A table may have columns after the model's own, and strings in those that the model ignores.
+    """
+
+    @property
+    def n_models(self) -> int: ...
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly the memory that it holds."""
+
+    @property
+    def seconds_per_row(self) -> float | None:
+        """Roughly what a row costs. None where a call is too slow for the event loop."""
+
+    def probabilities(self, table: Table) -> Floats:
+        """A C-ordered array of shape (models, rows, classes).
+
+        A class that a model never saw has probability 0.
+        """
+
+
+@dataclass(frozen=True)
+class Member:
+    """One fitted scikit-learn model, as it is stored."""
+
+    skops: bytes
+    # Its program for the compiled engine; without one, `obstacle` names the step that prevents it.
+    program: bytes | None
+    obstacle: str | None = None
+
+
+class BadRow(Exception):
+    """A row of a table that the black box cannot take. The caller knows how to name the row."""
+
+    def __init__(self, row: int, reason: str) -> None:
+        super().__init__(row, reason)
+        self.row = row
+        self.reason = reason

@@ -1,0 +1,1 @@
+"""The durable queue of refits, and the worker that runs them."""

@@ -1,0 +1,1 @@
+"""JSON and files to typed columns."""

@@ -1,0 +1,56 @@
+"""The columns that a model takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+Label = str | int | float | bool
+
+Kind = Literal["number", "category", "text", "ignored"]
+
+
+def spell(value: Label) -> str:
+    """The one text form of a value, so that 4, 4.0 and a file's `4` agree."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One input column.
+
+    A `number` column takes booleans as 0 and 1, and has `categories` only where the model
+    encodes its numbers as such. A `category` column holds strings that the model has a list of,
+    and a `text` column any string. An `ignored` column keeps its position and is never read.
+    """
+
+    name: str
+    kind: Kind = "number"
+    categories: tuple[str, ...] | tuple[float, ...] = ()
+    takes_missing: bool = True
+    takes_unseen: bool = True
+    # False for a column that is read only to group rows by.
+    feature: bool = True
+
+    @property
+    def holds_strings(self) -> bool:
+        return self.kind in ("category", "text")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Columns in order. `named` is false where the names are our own: x0, x1 and so on."""
+
+    columns: tuple[Column, ...]
+    named: bool = True
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}

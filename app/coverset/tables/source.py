@@ -1,0 +1,50 @@
+"""What the service needs of rows, however the caller sent them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from coverset.arrays import Floats, Ints
+from coverset.errors import Notice
+from coverset.tables.schema import Column, Label, Schema
+from coverset.tables.table import Table
+
+
+@dataclass(slots=True)
+class Reading:
+    """Typed rows, with one entry per row in each list that the caller sent beside them."""
+
+    table: Table
+    # Names a row of `table` as its sender would find it: "rows[3]", "line 5".
+    locate: Callable[[int], str]
+    # Positions in `classes`.
+    labels: Ints | None = None
+    classes: tuple[Label, ...] = ()
+    groups: list[str] | None = None
+    ids: list[str] | None = None
+    u: Floats | None = None
+    notices: list[Notice] = field(default_factory=list)
+
+
+class Source(Protocol):
+    def read(
+        self, schema: Schema, classes: Sequence[Label] = (), *, new_classes: bool = False
+    ) -> Reading:
+        """Type the rows by `schema`, and match any labels to `classes`.
+
+        With `new_classes`, other labels follow `classes` in sorted order instead of being
+        refused. May be called again with another schema.
+        """
+
+    def infer_schema(
+        self, exclude: Sequence[str] = (), known: Schema | None = None
+    ) -> tuple[Schema, list[Notice]]:
+        """Choose the columns to train a new model on, without those in `exclude`.
+
+        Columns that cannot help become `ignored`. Those of `known` come first, in its order and
+        spelling, and it names the columns of rows that came without names.
+        """
+
+    def infer_column(self, name: str, schema: Schema) -> Column:
+        """Describe, as a number or category that is no feature, a column that `schema` lacks
+        or ignores. Rows that came without names carry such columns after the schema's own."""
