@@ -39,6 +39,7 @@ class Limits(BaseSettings):
     max_hidden_units: PositiveInt = 8_192
     max_queued_jobs: PositiveInt = 100
     max_job_seconds: PositiveInt = 6 * 3600
+    max_inspect_seconds: PositiveInt = 300
 
     def enforce(self, limit: str, amount: int, what: str) -> None:
         """Refuse an `amount` of `what` (a plural noun) that is past the named limit."""

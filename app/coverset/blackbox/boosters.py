@@ -1,0 +1,45 @@
+"""What XGBoost and LightGBM classifiers need beyond scikit-learn's interface."""
+
+from typing import Any
+
+from coverset.errors import IncompatibleModel
+
+LIBRARIES = {"xgboost": "XGBoost", "lightgbm": "LightGBM"}
+
+
+def library_of(part: Any) -> str | None:
+    """`xgboost` or `lightgbm` for an object of that package. Imports neither."""
+    package: str = type(part).__module__.partition(".")[0]
+    return package if package in LIBRARIES else None
+
+
+def booster_names(model: Any) -> list[str] | None:
+    """The names of the columns, if it was fitted on named ones."""
+    if library_of(model) == "xgboost":
+        names = model.get_booster().feature_names
+        numbered = [str(position) for position in range(model.n_features_in_)]
+    else:
+        names = model.booster_.feature_name()
+        numbered = [f"Column_{position}" for position in range(model.n_features_in_)]
+    return None if names == numbered else names
+
+
+def booster_categories(model: Any) -> dict[int, list[Any]]:
+    """The categories of each column that was a pandas categorical, by position."""
+    if library_of(model) == "xgboost":
+        booster = model.get_booster()
+        if "c" not in (booster.feature_types or ()):
+            return {}
+        columns = booster.get_categories(export_to_arrow=True).to_arrow() or ()
+        return {at: known.to_pylist() for at, (_, known) in enumerate(columns) if known is not None}
+    categories = model.booster_.pandas_categorical
+    if not categories:
+        return {}
+    positions = sorted(model.booster_.params.get("categorical_column", ()))
+    if len(positions) != len(categories):
+        raise IncompatibleModel(
+            "The LightGBM model does not record which columns its categories belong to. Fit it "
+            "with unordered pandas categoricals and categorical_feature='auto', or put an "
+            "OrdinalEncoder before it."
+        )
+    return dict(zip(positions, categories, strict=True))

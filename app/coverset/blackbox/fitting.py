@@ -1,0 +1,136 @@
+"""Fit the models of a refit, from a named estimator or from a clone of an uploaded one."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.dummy import DummyClassifier
+
+from coverset.arrays import Ints
+from coverset.blackbox.base import Member
+from coverset.blackbox.boosters import library_of
+from coverset.blackbox.members import member_of
+from coverset.blackbox.model_file import dump_model
+from coverset.blackbox.recipe_pipelines import recipe_column, recipe_layout, suit_to_labels
+from coverset.blackbox.recipes import Recipe, build_recipe
+from coverset.blackbox.sklearn_engine import (
+    LABELS_ATTRIBUTE,
+    reason_of,
+    run_quietly_on_one_thread,
+    use_one_thread,
+)
+from coverset.blackbox.templates import (
+    Template,
+    layout_for,
+    template_of,
+    tolerate_absent_categories,
+)
+from coverset.errors import InvalidInput
+from coverset.export import parts
+from coverset.tables.schema import Column, Label, Schema, spell
+from coverset.tables.table import Table
+
+__all__ = ["fit_members", "fitted_schema", "template_of"]
+
+_CHECK_ROWS = 32
+
+
+def fitted_schema(template: Recipe | bytes, table: Table) -> Schema:
+    """The columns of `table`, as the models fitted on it will take them."""
+    columns = [_with_found_categories(table, at) for at in range(len(table.schema.columns))]
+    if isinstance(template, Recipe):
+        served = [recipe_column(column) if column.feature else column for column in columns]
+        return replace(table.schema, columns=tuple(served))
+    originals = {column.name: column for column in Template.load(template).schema.columns}
+    for position, column in enumerate(columns):
+        if column.feature and (original := originals.get(column.name)):
+            columns[position] = _like(original, column, table.values[:, position])
+    return replace(table.schema, columns=tuple(columns))
+
+
+def _with_found_categories(table: Table, position: int) -> Column:
+    column = table.schema.columns[position]
+    if column.kind != "category":
+        return column
+    return replace(column, categories=tuple(map(str, table.levels(position))))
+
+
+def _like(original: Column, column: Column, values: NDArray[np.float64]) -> Column:
+    if original.kind != column.kind or not original.categories:
+        return original
+    if column.holds_strings:
+        return replace(original, categories=column.categories)
+    return replace(original, categories=tuple(np.unique(values[~np.isnan(values)]).tolist()))
+
+
+def fit_members(
+    template: Recipe | bytes,
+    table: Table,
+    labels: Ints,
+    classes: tuple[Label, ...],
+    trains: Sequence[Ints],
+    seed: int,
+) -> list[Member]:
+    """One model for each set of training rows. `table` has the schema from `fitted_schema`."""
+    if isinstance(template, Recipe):
+        blank = build_recipe(template, table.schema, seed)
+        layout = recipe_layout(table.schema)
+    else:
+        original = Template.load(template)
+        blank, layout = original.estimator, layout_for(original, table.schema)
+        tolerate_absent_categories(blank, table)
+    _make_repeatable(blank, seed)
+    use_one_thread()
+    needs_codes = any(library_of(part) == "xgboost" for part in parts(blank))
+    targets = _targets(classes)
+    members = []
+    with warnings.catch_warnings(action="ignore"):
+        for train in trains:
+            rows = table.take(train)
+            present, codes = np.unique(labels[train], return_inverse=True)
+            estimator = clone(blank)
+            if len(present) == 1:
+                estimator = DummyClassifier()
+            elif isinstance(template, Recipe):
+                suit_to_labels(estimator, codes)
+            _fit(estimator, layout.build(rows), codes if needs_codes else targets[labels[train]])
+            if needs_codes:
+                setattr(estimator, LABELS_ATTRIBUTE, [classes[at] for at in present])
+            sample = rows.take(slice(_CHECK_ROWS))
+            members.append(member_of(estimator, dump_model(estimator), classes, sample))
+    return members
+
+
+def _make_repeatable(estimator: Any, seed: int) -> None:
+    for part in parts(estimator):
+        state = getattr(part, "__dict__", {})
+        if isinstance(part, BaseEstimator):
+            run_quietly_on_one_thread(part)
+        if state.get("random_state", 0) is None and not _is_ordered_splitter(part):
+            part.random_state = seed % 2**31
+
+
+def _is_ordered_splitter(part: Any) -> bool:
+    return hasattr(part, "get_n_splits") and not getattr(part, "shuffle", True)
+
+
+def _targets(classes: tuple[Label, ...]) -> NDArray[Any]:
+    """The labels themselves, or their spelling where scikit-learn would refuse them as classes."""
+    targets = np.array(classes)
+    fractional = targets.dtype.kind == "f" and bool((targets % 1).any())
+    if fractional or targets.dtype == object or len(set(map(type, classes))) > 1:
+        return np.array([spell(label) for label in classes])
+    return targets
+
+
+def _fit(estimator: Any, rows: Any, targets: NDArray[Any]) -> None:
+    try:
+        estimator.fit(rows, targets)
+    except (ValueError, TypeError, KeyError, IndexError) as error:
+        raise InvalidInput(
+            f"The estimator cannot be fitted on these rows: {reason_of(error)}"
+        ) from error
