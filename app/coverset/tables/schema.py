@@ -1,12 +1,15 @@
 """The columns that a model takes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 Label = str | int | float | bool
 
 Kind = Literal["number", "category", "text", "ignored"]
+
+_Derived = TypeVar("_Derived")
 
 
 def spell(value: Label) -> str:
@@ -54,3 +57,18 @@ class Schema:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def _derived(self) -> dict[object, Any]:
+        return {}
+
+    def derive(self, build: Callable[["Schema"], _Derived]) -> _Derived:
+        """`build(self)`, worked out once and kept for as long as this schema is."""
+        derived: _Derived | None = self._derived.get(build)
+        if derived is None:
+            derived = self._derived[build] = build(self)
+        return derived
+
+    def __reduce__(self) -> tuple[type["Schema"], tuple[tuple[Column, ...], bool]]:
+        # What was derived stays behind: not all of it can be pickled.
+        return Schema, (self.columns, self.named)

@@ -1,0 +1,138 @@
+"""Which of the sender's columns feeds each of a schema's."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from coverset.errors import InvalidInput, quote, quote_some
+from coverset.tables.schema import Schema
+from coverset.tables.spelling import fold
+
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])[ _.-]+|[ _.-]+(?=[^\W\d])")
+
+
+def name_key(name: str) -> str:
+    """A column's name without its case or word breaks: `Body Mass` and `body_mass` agree."""
+    return _BETWEEN_WORDS.sub("", fold(name))
+
+
+class Header:
+    """The sender's columns. `names` is None where there are only positions.
+
+    A `loose` header, a file's, also answers to a name in another case or spacing. The keys of
+    records are not `ordered`, so they never bind by position.
+    """
+
+    def __init__(
+        self, names: Sequence[str] | None, width: int, *, loose: bool = False, ordered: bool = True
+    ) -> None:
+        self.ordered = ordered
+        self.names = names
+        self.width = width
+        self.loose = loose
+        # Label, group and id columns, and blank ones: none of them is a feature by position.
+        self.reserved: set[int] = set()
+        # Columns with nothing in them, which are passed over where that makes the count fit.
+        self.empty: set[int] = set()
+        # The names that inference gave to columns.
+        self.assigned: dict[str, int] = {}
+
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        return _index(self.names or ())
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        return _index([name_key(name) for name in self.names or ()])
+
+    def free(self) -> list[int]:
+        return [position for position in range(self.width) if position not in self.reserved]
+
+    def find(self, name: str, siblings: Collection[str] = ()) -> int | None:
+        """The position of the column called `name`. One that is called exactly as one of
+        `siblings` belongs to that sibling."""
+        found = self._exact.get(name, [])
+        if not found and self.loose and self.names:
+            alike = self._by_key.get(name_key(name), [])
+            alike = [position for position in alike if self.names[position] not in siblings]
+            found = [at for at in alike if self.names[at] == name.strip()] or alike
+        if len(found) > 1 and self.names:
+            raise InvalidInput(
+                f"Column {quote(name)} could be any of columns "
+                f"{quote_some([position + 1 for position in found])}, called "
+                f"{quote_some([self.names[position] for position in found])}. "
+                f"Keep one, called exactly {quote(name)}."
+            )
+        return found[0] if found else None
+
+    def bind(self, schema: Schema) -> list[int | None]:
+        """For each column of `schema`, the sender's position, or None for an ignored one."""
+        wanted = [column for column in schema.columns if column.kind != "ignored"]
+        if not wanted:
+            return [None] * len(schema.columns)
+        if self.assigned and all(c.name in self.assigned for c in wanted if c.feature):
+            found = self._by_name(schema) | self.assigned
+        elif self.is_positional(schema):
+            found = self.by_position(schema) or self._refuse_count(schema)
+        else:
+            found = self._by_name(schema)
+        if lacking := [column.name for column in wanted if column.name not in found]:
+            raise InvalidInput(
+                f"The data lacks the column{'s' * (len(lacking) > 1)} {quote_some(lacking)}. "
+                f"Its columns are {quote_some(self.names or list(self.assigned))}. "
+                "Add or rename the columns that are lacking."
+            )
+        return [None if c.kind == "ignored" else found[c.name] for c in schema.columns]
+
+    def is_positional(self, schema: Schema) -> bool:
+        if self.names is None:
+            return True
+        if schema.named or not self.ordered:
+            return False
+        own = [column.name for column in schema.columns if column.feature]
+        found = [self.find(name) is not None for name in own]
+        if all(found):
+            return False
+        given = [name_key(self.names[position]) for position in self.free()]
+        return not any(found) or given[: len(own)] == [f"x{n + 1}" for n in range(len(own))]
+
+    def by_position(self, schema: Schema) -> dict[str, int] | None:
+        """Each name's position, or None if the count does not fit."""
+        extras = {c.name: self.find(c.name) for c in schema.columns if not c.feature}
+        found = {name: position for name, position in extras.items() if position is not None}
+        names = [name for name in schema.names if name not in found]
+        free = [position for position in self.free() if position not in found.values()]
+        filled = [position for position in free if position not in self.empty]
+        if len(free) > len(names) and len(filled) == len(names):
+            free = filled
+        while len(free) > len(names) and free[-1] in self.empty and free[0] not in self.empty:
+            free.pop()
+        return found | dict(zip(names, free, strict=True)) if len(free) == len(names) else None
+
+    def _by_name(self, schema: Schema) -> dict[str, int]:
+        owners: dict[int, str] = {}
+        for column in schema.columns:
+            if column.kind == "ignored":
+                continue
+            position = self.find(column.name, schema.positions)
+            if position is not None and owners.setdefault(position, column.name) != column.name:
+                raise InvalidInput(
+                    f"Column {position + 1} could be {quote(owners[position])} or "
+                    f"{quote(column.name)}. Call it exactly as one of them."
+                )
+        return {name: position for position, name in owners.items()}
+
+    def _refuse_count(self, schema: Schema) -> dict[str, int]:
+        fix = "Send exactly those, in that order"
+        raise InvalidInput(
+            f"The rows have {len(self.free())} columns, but the model takes "
+            f"{len(schema.columns)}: {quote_some(schema.names)}. "
+            + (f"{fix}, or name the columns." if self.names is None else f"{fix}.")
+        )
+
+
+def _index(keys: Sequence[str]) -> dict[str, list[int]]:
+    index: dict[str, list[int]] = {}
+    for position, key in enumerate(keys):
+        index.setdefault(key, []).append(position)
+    return index
