@@ -1,0 +1,90 @@
+"""Parameters fitted to labelled rows. Those rows must then stay out of the calibration scores."""
+
+import numpy as np
+
+from coverset.arrays import Floats, Ints, kernel
+from coverset.conformal import guarantees
+from coverset.conformal.scores import Score
+
+# The best temperature is 0 for rows that are all right, and infinite for rows that are all wrong.
+TEMPERATURE_BOUNDS = (0.1, 100.0)
+_LARGEST_FLOOR = 1e-6
+
+_RAPS_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+_RAPS_FREE_RANKS = (1, 2, 3, 5)
+
+
+@kernel
+def _temper_rows(probabilities: Floats, exponent: float) -> Floats:
+    out = np.empty_like(probabilities)
+    for row in range(len(out)):
+        # Dividing by the largest keeps one term at 1, so the total cannot underflow.
+        largest = probabilities[row].max()
+        total = 0.0
+        for label in range(out.shape[1]):
+            out[row, label] = (probabilities[row, label] / largest) ** exponent
+            total += out[row, label]
+        for label in range(out.shape[1]):
+            out[row, label] /= total
+    return out
+
+
+def apply_temperature(probabilities: Floats, temperature: float) -> Floats:
+    """softmax(log p / temperature) along the last axis. Zeros stay zero."""
+    if not 0 < temperature < np.inf:
+        raise ValueError(f"temperature must be positive and finite, not {temperature}")
+    rows = np.ascontiguousarray(probabilities, np.float64).reshape(-1, probabilities.shape[-1])
+    return _temper_rows(rows, 1 / temperature).reshape(probabilities.shape)
+
+
+def fit_temperature(probabilities: Floats, labels: Ints) -> float:
+    """The temperature within `TEMPERATURE_BOUNDS` with the least log loss on (rows, classes)."""
+    from scipy.optimize import minimize_scalar
+
+    _require_rows(probabilities, labels)
+    # A zero becomes the least that the model does report, which changes no ranking.
+    floor = np.min(probabilities, where=probabilities > 0, initial=_LARGEST_FLOOR)
+    logits = np.log(np.maximum(probabilities, floor), dtype=np.float64)
+    logits -= logits.max(axis=1, keepdims=True)
+    mean_true_logit = logits[np.arange(len(labels)), labels].mean()
+
+    def log_loss(log_temperature: float) -> float:
+        exponent = np.exp(-log_temperature)
+        totals = np.exp(exponent * logits).sum(axis=1)
+        return float(np.log(totals).mean() - exponent * mean_true_logit)
+
+    best = minimize_scalar(log_loss, bounds=np.log(TEMPERATURE_BOUNDS), method="bounded")
+    return float(np.exp(best.x))
+
+
+def tune_raps(probabilities: Floats, labels: Ints, u: Floats, alpha: float) -> Score:
+    """The RAPS score on a grid that gives these rows the smallest sets, counting none as empty.
+
+    Of equally good ones, the one with the mildest penalty.
+    """
+    _require_rows(probabilities, labels)
+    n, n_classes = probabilities.shape
+    order = np.argsort(-probabilities, axis=1, kind="stable")
+    unpenalised = np.take_along_axis(Score("aps").plausibilities(probabilities, u), order, axis=1)
+    true_places = (order == labels[:, None]).argmax(axis=1)
+    threshold_place = min(guarantees.rank(n, alpha), n) - 1
+    # The fewest top labels that would cover on their own.
+    top_k = int(np.sort(true_places)[threshold_place]) + 1
+
+    def total_size(score: Score) -> int:
+        # With no probability anywhere, only each rank's penalty is left.
+        plausibilities = unpenalised + score.plausibilities(np.zeros((1, n_classes)), np.zeros(1))
+        cutoff = -np.sort(-plausibilities[np.arange(n), true_places])[threshold_place]
+        return int(np.count_nonzero(plausibilities[:, 1:] >= cutoff))
+
+    free_ranks = sorted({*_RAPS_FREE_RANKS, top_k}, reverse=True)
+    candidates = [Score("raps", penalty, k) for penalty in _RAPS_PENALTIES for k in free_ranks]
+    return min(candidates, key=total_size)
+
+
+def _require_rows(probabilities: Floats, labels: Ints) -> None:
+    if not 0 < len(labels) == len(probabilities):
+        raise ValueError(
+            f"Tuning needs rows with one label each, not {len(probabilities)} rows "
+            f"and {len(labels)} labels"
+        )
