@@ -31,7 +31,7 @@ def _objects() -> set[str]:
     kernels = sklearn.gaussian_process.kernels
     return (
         {_path(cls) for _, cls in all_estimators() if cls.__module__.startswith("sklearn.")}
-        | {_path(cls) for cls in _public(kernels) if cls.__module__ == kernels.__name__}
+        | {_path(cls) for cls in _public(kernels) if hasattr(cls, "is_stationary")}
         | {_path(cls) for cls in _public(sklearn.model_selection) if hasattr(cls, "get_n_splits")}
         | _within("sklearn.impute._iterative", "IterativeImputer")
         | _within(

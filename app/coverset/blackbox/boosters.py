@@ -2,15 +2,35 @@
 
 from typing import Any
 
-from coverset.errors import IncompatibleModel
+from coverset.errors import IncompatibleModel, UnsafeModel, quote
 
 LIBRARIES = {"xgboost": "XGBoost", "lightgbm": "LightGBM"}
+
+# LightGBM's settings that name files or other machines. Each has aliases too.
+_OUTSIDE_SETTINGS = (
+    *("config", "data", "valid", "input_model", "output_model", "output_result", "convert_model"),
+    *("forcedsplits_filename", "forcedbins_filename", "parser_config_file", "snapshot_freq"),
+    *("machines", "num_machines", "machine_list_filename", "local_listen_port"),
+)
 
 
 def library_of(part: Any) -> str | None:
     """`xgboost` or `lightgbm` for an object of that package. Imports neither."""
     package: str = type(part).__module__.partition(".")[0]
     return package if package in LIBRARIES else None
+
+
+def check_lightgbm_settings(settings: list[tuple[str, Any]]) -> None:
+    from lightgbm.basic import _ConfigAliases
+
+    outside = _ConfigAliases.get(*_OUTSIDE_SETTINGS)
+    for name, value in settings:
+        # LightGBM joins its settings into one string, so "=" in one of them could start another.
+        if name in outside or "=" in f"{name}{value}":
+            raise UnsafeModel(
+                f"The LightGBM setting {quote(name)} could reach files or other machines from the "
+                "server. Fit the model without it."
+            )
 
 
 def booster_names(model: Any) -> list[str] | None:

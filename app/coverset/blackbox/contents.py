@@ -1,5 +1,7 @@
 """Checks on what a model holds. skops checks types only, and native code trusts its arrays."""
 
+import json
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,34 +15,63 @@ from sklearn.svm._base import BaseLibSVM
 from sklearn.tree import BaseDecisionTree
 from sklearn.tree._tree import Tree
 
+from coverset.blackbox.boosters import check_lightgbm_settings, library_of
 from coverset.errors import UnsafeModel
 from coverset.export import parts
 
+_GRIDS = {"param_grid", "param_distributions"}
+
 
 def check_contents(model: Any) -> None:
-    for part in parts(model):
+    held = list(parts(model))
+    has_lightgbm = any(library_of(part) == "lightgbm" for part in held)
+    for part in held:
+        name = type(part).__name__
         state = getattr(part, "__dict__", {})
-        _check_settings(type(part).__name__, state)
-        for kinds, fitted_mark, is_sound in _CHECKS:
-            applies = isinstance(part, kinds) and (fitted_mark is None or fitted_mark in state)
-            if applies and not is_sound(part):
-                raise UnsafeModel(
-                    f"The model's {type(part).__name__} has an index or an array size out of "
-                    "range, so the file is damaged or was edited. Save the model again."
-                )
+        searched = list(_searched_settings(state))
+        _check_settings(name, [*state.items(), *searched])
+        if name == "LGBMClassifier":
+            check_lightgbm_settings(list(part.get_params().items()))
+        if has_lightgbm:
+            check_lightgbm_settings([s for s in searched if not hasattr(s[1], "get_params")])
+        if not _is_sound(part, state):
+            raise UnsafeModel(
+                f"The model's {name} has an index or an array size out of range, so the file is "
+                "damaged or was edited. Save the model again."
+            )
 
 
-def _check_settings(name: str, state: dict[str, Any]) -> None:
-    if state.get("memory") is not None:
-        raise UnsafeModel(
-            f"The model's {name} has `memory=` set, so it would read and write files on the "
-            "server. Set it to None and save the model again."
-        )
-    if state.get("input", "content") != "content":
-        raise UnsafeModel(
-            f"The model's {name} takes file names as its input, so it would read files on the "
-            "server. Fit it with input='content'."
-        )
+def _searched_settings(state: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The settings that a search would give to the models that it fits."""
+    for attribute in _GRIDS & state.keys():
+        grids = state[attribute]
+        for grid in [grids] if isinstance(grids, dict) else grids:
+            for path, values in grid.items():
+                yield from ((path.rpartition("__")[2], value) for value in values)
+
+
+def _check_settings(owner: str, settings: list[tuple[str, Any]]) -> None:
+    for name, value in settings:
+        if name == "memory" and value is not None:
+            raise UnsafeModel(
+                f"The model's {owner} has `memory=` set, so it would read and write files on the "
+                "server. Set it to None and save the model again."
+            )
+        if name == "input" and value != "content":
+            raise UnsafeModel(
+                f"The model's {owner} takes file names as its input, so it would read files on "
+                "the server. Fit it with input='content'."
+            )
+
+
+def _is_sound(part: Any, state: dict[str, Any]) -> bool:
+    if type(part).__name__ == "Booster":
+        return _sound_xgboost(part) if library_of(part) == "xgboost" else _sound_lightgbm(part)
+    return all(
+        is_sound(part)
+        for kinds, fitted_mark, is_sound in _CHECKS
+        if (fitted_mark is None or fitted_mark in state) and isinstance(part, kinds)
+    )
 
 
 def within(indices: NDArray[Any], size: int) -> bool:
@@ -166,6 +197,57 @@ def _sound_sparse(matrix: Any) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _sound_xgboost(booster: Any) -> bool:
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    model = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])["model"]
+    outputs = max(1, int(learner["learner_model_param"]["num_class"]))
+    return within(np.array(model.get("tree_info", [])), outputs) and all(
+        _sound_xgboost_tree(tree, booster.num_features()) for tree in model.get("trees", ())
+    )
+
+
+def _sound_xgboost_tree(tree: dict[str, Any], width: int) -> bool:
+    left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
+    splits = left != -1
+    children = np.concatenate([left[splits], right[splits]])
+    # Pruning reuses nodes, so a child may precede its parent. With one parent each, walks end.
+    return (
+        within(children - 1, len(left) - 1)
+        and len(np.unique(children)) == len(children)
+        and bool((right[splits] == left[splits] + 1).all())
+        and within(np.array(tree["split_indices"])[splits], width)
+    )
+
+
+def _sound_lightgbm(booster: Any) -> bool:
+    text = booster.model_to_string().partition("end of trees")[0]
+    for block in text.split("\nTree=")[1:]:
+        fields = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
+        if not _sound_lightgbm_tree(fields, booster.num_feature()):
+            return False
+    return True
+
+
+def _sound_lightgbm_tree(fields: dict[str, str], width: int) -> bool:
+    def read(name: str) -> NDArray[Any]:
+        return np.array(fields.get(name, "").split(), dtype=float)
+
+    leaves = int(fields["num_leaves"])
+    nodes = np.arange(leaves - 1)
+    by_category = read("decision_type") % 2 == 1
+    # A negative child is a leaf, counted from -1.
+    return (
+        all(
+            ((side > nodes) & (side < len(nodes)) | (side < 0) & (side >= -leaves)).all()
+            for side in (read("left_child"), read("right_child"))
+        )
+        and within(read("split_feature"), width)
+        and within(read("leaf_features"), width)
+        and within(read("threshold")[by_category], int(fields["num_cat"]))
+        and within(read("cat_boundaries"), len(read("cat_threshold")) + 1)
+    )
 
 
 # The types, the attribute that only a fitted one has, and the check.

@@ -72,9 +72,36 @@ def _load(data: bytes, nodes: list[Node]) -> Any:
                 f"The model needs {title}, which is not enabled on this server. Its operator "
                 f"enables it with `pip install 'coverset[{package}]'`."
             )
+    if any(map(_has_false_key, nodes)):
+        data = _with_false_keys_mended(data)
     model = skops.io.loads(data, trusted=sorted(names))
     check_contents(model)
     return model
+
+
+def _has_false_key(node: Node) -> bool:
+    if node.get("__loader__") != "DictNode" or "false" not in node["content"]:
+        return False
+    key_type = node["key_types"]["content"][list(node["content"]).index("false")]
+    return bool(key_type["__class__"] == "bool")
+
+
+def _with_false_keys_mended(data: bytes) -> bytes:
+    """skops reads a key of False as `bool("false")`, which would give its class weight to True."""
+
+    def mend(node: Node) -> Node:
+        if _has_false_key(node):
+            node["content"] = {"" if k == "false" else k: v for k, v in node["content"].items()}
+        return node
+
+    source, mended = open_archive(data), io.BytesIO()
+    with zipfile.ZipFile(mended, "w") as target:
+        for name in source.namelist():
+            content = source.read(name)
+            if name == "schema.json":
+                content = json.dumps(json.loads(content, object_hook=mend)).encode()
+            target.writestr(name, content)
+    return mended.getvalue()
 
 
 def _name(node: Node) -> str:
