@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ class LazyRows:
 
     def pieces(self) -> Iterator[list[Any]]:
         cuts = self.cuts.tolist()
-        for (start, before), (stop, after) in zip(cuts, cuts[1:], strict=False):
+        for (start, before), (stop, after) in pairwise(cuts):
             text = b"".join((b"[", memoryview(self.body)[start + 1 : stop], b"]"))
             items: list[Any] = _parse(text, self.limits, start)
             if len(items) != after - before and len(cuts) > 2:
