@@ -1,0 +1,161 @@
+"""Calibration scores, sorted once so that any α can be served from them."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from coverset.arrays import Bools, Floats, Ints
+from coverset.conformal import counting, guarantees
+from coverset.conformal.options import Method, Scope
+from coverset.conformal.scores import Score
+
+_ONE_STRATUM = np.empty(0, np.int64)
+_VOUCHING = {"label": counting.OWN_LABEL, "label_max": counting.ANY_LABEL}
+
+
+class Sets(NamedTuple):
+    """Every row's labels end to end, most probable first. `p_values` has no rows unless asked."""
+
+    members: Ints
+    sizes: Ints
+    p_values: Floats
+
+    def as_lists(self) -> list[list[int]]:
+        return [part.tolist() for part in np.split(self.members, np.cumsum(self.sizes))[:-1]]
+
+    def as_mask(self) -> Bools:
+        """Shape (rows, classes)."""
+        mask = np.zeros((len(self.sizes), self.p_values.shape[1]), dtype=np.bool_)
+        mask[np.repeat(np.arange(len(self.sizes)), self.sizes), self.members] = True
+        return mask
+
+
+class Calibration:
+    """n values of 1 − E, each from a model that did not see its row.
+
+    `folds` gives that model for each row, where there are several. `strata` gives each row's true
+    label for the two label scopes, and its group, counted from 0, for `group`.
+    """
+
+    def __init__(
+        self,
+        plausibilities: Floats,
+        n_classes: int,
+        score: Score,
+        *,
+        method: Method = "split",
+        scope: Scope = "marginal",
+        folds: Ints | None = None,
+        strata: Ints | None = None,
+        confidence: float | None = None,
+    ) -> None:
+        if (folds is None) != (method == "split"):
+            raise ValueError("Every method but split needs `folds`, and split takes none")
+        if (strata is None) != (scope == "marginal"):
+            raise ValueError("Every scope but marginal needs `strata`, and marginal takes none")
+        if confidence is not None and method != "split":
+            raise ValueError("`confidence` applies to split alone")
+        if not np.isfinite(plausibilities).all():
+            raise ValueError("Calibration scores must be finite")
+        self.n = len(plausibilities)
+        self.n_classes = n_classes
+        self.n_models = 1 if folds is None else int(np.max(folds)) + 1
+        self.score, self.method, self.scope, self.confidence = score, method, scope, confidence
+
+        row_strata = np.zeros(self.n, np.int64) if strata is None else np.asarray(strata, np.int64)
+        # One more stratum than there are groups: the empty one of all groups never seen.
+        n_strata = {"marginal": 1, "group": int(row_strata.max(initial=-1)) + 2}.get(
+            scope, n_classes
+        )
+        n_runs = 1 if method == "jackknife_minmax" else self.n_models
+        runs = row_strata * n_runs + (np.asarray(folds) if n_runs > 1 else 0)
+        scores = -np.asarray(plausibilities, np.float64)
+        self._scores = np.sort(scores) if not runs.any() else scores[np.lexsort((scores, runs))]
+        edges = np.concatenate([[0], np.bincount(runs, minlength=n_strata * n_runs).cumsum()])
+        self._starts: Ints = edges[np.arange(n_strata)[:, None] * n_runs + np.arange(n_runs + 1)]
+        self.stratum_sizes: Ints = self._starts[:, -1] - self._starts[:, 0]
+        self._vouching = _VOUCHING.get(scope, counting.ROW_STRATUM)
+        self.ranks = lru_cache(maxsize=128)(self._ranks)
+
+    @property
+    def nbytes(self) -> int:
+        return self._scores.nbytes + self._starts.nbytes
+
+    @property
+    def unseen_group(self) -> int:
+        """The stratum to give a row whose group the calibration lacks."""
+        return len(self.stratum_sizes) - 1
+
+    def _ranks(self, alpha: float) -> Ints:
+        if not 0 < alpha < 1:
+            raise ValueError(f"alpha must lie strictly between 0 and 1, not {alpha}")
+        sizes, size_of_stratum = np.unique(self.stratum_sizes, return_inverse=True)
+        ranks = [guarantees.rank(size, alpha, self.confidence) for size in sizes.tolist()]
+        return np.array(ranks, dtype=np.int64)[size_of_stratum]
+
+    def predict(
+        self,
+        probabilities: Floats,
+        u: Floats,
+        alpha: float,
+        *,
+        groups: Ints | None = None,
+        allow_empty: bool = False,
+        p_values: bool = False,
+    ) -> Sets:
+        """Sets for `probabilities` of shape (models, rows, classes), with one `u` per row."""
+        # The kernel checks no bounds.
+        if probabilities.shape != (self.n_models, len(u), self.n_classes):
+            expected = (self.n_models, len(u), self.n_classes)
+            raise ValueError(f"probabilities have shape {probabilities.shape}, not {expected}")
+        if self.scope != "group":
+            groups = _ONE_STRATUM
+        elif groups is None or len(groups) != len(u):
+            raise ValueError("The group scope needs one of `groups` for each row")
+        elif len(groups) and not 0 <= groups.min() <= groups.max() <= self.unseen_group:
+            raise ValueError(f"`groups` must lie between 0 and {self.unseen_group}")
+        return Sets(
+            *counting.decide(
+                probabilities,
+                u,
+                groups,
+                self.score.terms,
+                self._scores,
+                self._starts,
+                self.stratum_sizes,
+                self.ranks(alpha),
+                self._vouching,
+                allow_empty,
+                p_values,
+            )
+        )
+
+    def short_strata(self, alpha: float) -> Ints:
+        """The strata with too few rows to leave any label out."""
+        return np.flatnonzero(self.ranks(alpha) > self.stratum_sizes)
+
+    def cutoffs(self, alpha: float) -> Floats:
+        """For split, the least 1 − E that each stratum keeps; −inf where it is short."""
+        ranks = self.ranks(alpha)
+        enough = ranks <= self.stratum_sizes
+        cutoffs = np.full(len(ranks), -np.inf)
+        cutoffs[enough] = -self._scores[(self._starts[:, 0] + ranks - 1)[enough]]
+        return cutoffs
+
+    def threshold(self, alpha: float) -> float | None:
+        """τ on the scale of E. None where there is no single finite one."""
+        if self.method != "split" or self.scope not in ("marginal", "label_max"):
+            return None
+        cutoff = float(self.cutoffs(alpha).min())
+        return 1 - cutoff if np.isfinite(cutoff) else None
+
+    def proven(self, alpha: float) -> float | None:
+        return guarantees.proven_coverage(self.method, self.scope, alpha, self.n, self.n_models)
+
+    def coverage_floor(self, alpha: float, probability: float) -> float | None:
+        """For split, a level that the true coverage of any one stratum probably exceeds."""
+        if self.method != "split":
+            return None
+        strata = set(zip(self.stratum_sizes.tolist(), self.ranks(alpha).tolist(), strict=True))
+        return min(guarantees.coverage_floor(n, rank, probability) for n, rank in strata)

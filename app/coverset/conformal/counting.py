@@ -1,0 +1,113 @@
+"""The one counting rule behind every method and scope.
+
+A label stays in the set while fewer than `rank` calibration scores lie strictly below its own.
+"""
+
+import numpy as np
+
+from coverset.arrays import Floats, Ints, kernel
+from coverset.conformal.scores import ScoreTerms, rank_labels, score_row
+
+# Which strata may vouch for a label.
+ROW_STRATUM, OWN_LABEL, ANY_LABEL = 0, 1, 2
+
+# BLAS gives a row different last bits alone and in a batch, so scores this close are tied.
+TIE_TOLERANCE = 1e-9
+
+
+@kernel
+def _count_below(scores: Floats, start: int, stop: int, plausibility: float) -> int:
+    """How many of scores[start:stop], which are E − 1 in rising order, beat the candidate."""
+    bound = -(plausibility + TIE_TOLERANCE * abs(plausibility))
+    low, length = start, stop - start
+    if length == 0:
+        return 0
+    while length > 1:
+        half = length >> 1
+        low += half * (scores[low + half - 1] < bound)
+        length -= half
+    return low - start + int(scores[low] < bound)
+
+
+@kernel
+def average_models(probabilities: Floats, row: int, out: Floats) -> None:
+    """Fill `out` with one row's mean over (models, rows, classes)."""
+    n_models, _, n_classes = probabilities.shape
+    for label in range(n_classes):
+        total = 0.0
+        for model in range(n_models):
+            total += probabilities[model, row, label]
+        out[label] = total / n_models
+
+
+@kernel
+def decide(
+    probabilities: Floats,
+    u: Floats,
+    row_strata: Ints,
+    terms: ScoreTerms,
+    scores: Floats,
+    starts: Ints,
+    stratum_sizes: Ints,
+    ranks: Ints,
+    vouching: int,
+    allow_empty: bool,
+    with_p_values: bool,
+) -> tuple[Ints, Ints, Floats]:
+    """Return all sets end to end (most probable label first), their sizes, and the p-values.
+
+    `probabilities` is (models, rows, classes). The scores of stratum s and model k lie in
+    scores[starts[s, k]:starts[s, k + 1]]. Where `starts` pools all models in one run, a label is
+    judged by the model that likes it best. An empty `row_strata` puts every row in stratum 0.
+    """
+    n_models, n_rows, n_classes = probabilities.shape
+    n_runs = starts.shape[1] - 1
+    members = np.empty(n_rows * n_classes, np.int64)
+    sizes = np.zeros(n_rows, np.int64)
+    p_values = np.zeros((n_rows if with_p_values else 0, n_classes))
+    plausibility = np.empty((n_models, n_classes))
+    mean = np.empty(n_classes)
+    order = np.empty(n_classes, np.int64)
+    # One model's scores rise along its ranking, so the first label left out ends the set.
+    nested = n_models == 1 and vouching != OWN_LABEL and not with_p_values
+    filled = 0
+    for row in range(n_rows):
+        for model in range(n_models):
+            rank_labels(probabilities[model, row], order)
+            score_row(probabilities[model, row], order, u[row], terms, plausibility[model])
+        if n_models > 1:
+            average_models(probabilities, row, mean)
+            rank_labels(mean, order)
+        for model in range(n_runs, n_models):
+            for label in range(n_classes):
+                plausibility[0, label] = max(plausibility[0, label], plausibility[model, label])
+
+        for label in order:
+            if vouching == ANY_LABEL:
+                first, last = 0, n_classes - 1
+            elif vouching == OWN_LABEL:
+                first = last = label
+            else:
+                first = last = row_strata[row] if len(row_strata) else 0
+            keep = False
+            for stratum in range(first, last + 1):
+                count = 0
+                for run in range(n_runs):
+                    start, stop = starts[stratum, run], starts[stratum, run + 1]
+                    count += _count_below(scores, start, stop, plausibility[run, label])
+                keep |= count < ranks[stratum]
+                if with_p_values:
+                    n = stratum_sizes[stratum]
+                    p_values[row, label] = max(p_values[row, label], (n + 1 - count) / (n + 1))
+                elif keep:
+                    break
+            if keep:
+                members[filled + sizes[row]] = label
+                sizes[row] += 1
+            elif nested:
+                break
+        if sizes[row] == 0 and not allow_empty:
+            members[filled] = order[0]
+            sizes[row] = 1
+        filled += sizes[row]
+    return members[:filled].copy(), sizes, p_values
