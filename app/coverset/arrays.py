@@ -18,3 +18,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def kernel(function: _Function) -> _Function:
     """Compile with numba. Serial, since its parallel mode aborts under threads or fork."""
     return cast(_Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def subroutine(function: _Function) -> _Function:
+    """Compile a part of a kernel. Python cannot call it, which makes it quicker to compile."""
+    compiler = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return cast(_Function, compiler(function))

@@ -1,0 +1,1 @@
+"""Fitted scikit-learn models as flat programs, and the engine that runs them."""

@@ -1,0 +1,1 @@
+"""The numba code that runs programs. It reads raw memory, and trusts what `steps` wrote."""

@@ -1,0 +1,1 @@
+"""How each scikit-learn step is written as instructions."""

@@ -1,0 +1,57 @@
+"""Linear models, networks and naive Bayes. Each gives scores, which softmax turns to shares."""
+
+from typing import Any
+
+import numpy as np
+
+from coverset.blackbox.compiled.layout import LANES, Op
+from coverset.blackbox.compiled.program import Features, Program, padded
+from coverset.blackbox.compiled.steps.arithmetic import (
+    as_floats,
+    elementwise,
+    linear,
+    require,
+    scale,
+)
+
+
+def linear_model(program: Program, model: Any, features: Features) -> Features:
+    return linear(program, features, model.coef_.T, model.intercept_)
+
+
+def svc(program: Program, model: Any, features: Features) -> Features:
+    require(model.kernel == "linear", f"its kernel is {model.kernel!r}, not 'linear'")
+    margins = linear_model(program, model, features)
+    n_classes = len(model.classes_)
+    if n_classes == 2:
+        return margins
+    require(model.decision_function_shape == "ovr", "its decision_function_shape is not 'ovr'")
+    require(len(margins) == n_classes * (n_classes - 1) // 2, "its coefficients are damaged")
+    return program.emit(Op.VOTE, margins, program.allocate(n_classes), nanoseconds=len(margins))
+
+
+def mlp(program: Program, model: Any, features: Features) -> Features:
+    require(model.n_outputs_ == 1 or model.out_activation_ == "softmax", "it is multilabel")
+    *hidden, last = zip(model.coefs_, model.intercepts_, strict=True)
+    for weights, bias in hidden:
+        features = _activate(program, model.activation, linear(program, features, weights, bias))
+    return linear(program, features, *last)
+
+
+def _activate(program: Program, name: str, features: Features) -> Features:
+    if name == "identity":
+        return features
+    if name == "tanh":
+        halved = elementwise(program, Op.LOGISTIC, scale(program, features, times=2))
+        return scale(program, halved, times=2, plus=-1)
+    return elementwise(program, {"relu": Op.RELU, "logistic": Op.LOGISTIC}[name], features)
+
+
+def gaussian_nb(program: Program, model: Any, features: Features) -> Features:
+    source = program.numbers(features)
+    terms = padded(np.stack([as_floats(model.theta_).T, -0.5 / as_floats(model.var_).T], 1), LANES)
+    by_vector = terms.reshape(len(source), 2, -1, LANES).transpose(2, 0, 1, 3)
+    target = program.allocate(len(model.theta_))
+    program.emit(Op.DISTANCES, source, target, by_vector, nanoseconds=terms.size / 20)
+    constant = np.log(model.class_prior_) - 0.5 * np.log(2.0 * np.pi * model.var_).sum(axis=1)
+    return scale(program, target, plus=constant)
