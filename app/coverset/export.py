@@ -17,7 +17,8 @@ def to_skops(estimator: Any) -> bytes:
     if any(_repairs(part) for part in parts(estimator)):
         estimator = copy.deepcopy(estimator)
         for part in list(parts(estimator)):
-            vars(part).update(_repairs(part))
+            for name, value in _repairs(part).items():
+                setattr(part, name, value)
     data: bytes = skops.io.dumps(estimator)
     return data
 

@@ -14,6 +14,9 @@ import sklearn.metrics
 import sklearn.model_selection
 from sklearn.utils import all_estimators
 
+CHECK_ARRAY = "sklearn.utils.validation.check_array"
+PANDAS_NA = "pandas.api.typing.NAType"
+
 
 def _within(module: str, names: str) -> set[str]:
     return {f"{module}.{name}" for name in names.split()}
@@ -57,7 +60,9 @@ def _objects() -> set[str]:
                 *("Hamming", "Canberra", "BrayCurtis", "Jaccard", "Dice", "Haversine"),
             )
         }
-        | _within("sklearn.metrics._scorer", "_Scorer _PassthroughScorer _MultimetricScorer")
+        | _within(
+            "sklearn.metrics._scorer", "_Scorer _CurveScorer _PassthroughScorer _MultimetricScorer"
+        )
         | _within("sklearn.utils._metadata_requests", "MetadataRequest MethodMetadataRequest")
         | _within(
             "sklearn._loss.link",
@@ -68,8 +73,9 @@ def _objects() -> set[str]:
             "HalfBinomialLoss HalfMultinomialLoss ExponentialLoss HalfSquaredError AbsoluteError "
             "PinballLoss HuberLoss HalfPoissonLoss HalfGammaLoss",
         )
+        | _within("sklearn.cluster._bisect_k_means", "_BisectingTree")
         | _within("scipy.interpolate._bsplines", "BSpline")
-        | _within("pandas.api.typing", "NAType")
+        | {PANDAS_NA}
         | _within("xgboost.sklearn", "XGBClassifier XGBRFClassifier")
         | _within("xgboost.core", "Booster")
         | _within("lightgbm.sklearn", "LGBMClassifier")
@@ -99,11 +105,10 @@ def _functions() -> set[str]:
         }
         | _within("sklearn.feature_selection._univariate_selection", "chi2")
         | _within("sklearn.metrics._classification", "matthews_corrcoef")
+        | _within("sklearn.cluster._kmeans", "_kmeans_single_lloyd _kmeans_single_elkan")
+        | _within("scipy._lib.array_api_compat.numpy._aliases", "asarray")
         | {CHECK_ARRAY}
     )
-
-
-CHECK_ARRAY = "sklearn.utils.validation.check_array"
 
 
 @cache

@@ -33,6 +33,16 @@ def check_lightgbm_settings(settings: list[tuple[str, Any]]) -> None:
             )
 
 
+def follow_the_class_count(model: Any) -> None:
+    """Let the library choose between its two-class and many-class losses: a fold may lack one."""
+    if library_of(model) == "xgboost" and str(model.objective).startswith("multi:"):
+        model.objective = "binary:logistic"
+        (vars(model).get("kwargs") or {}).pop("num_class", None)
+    elif library_of(model) == "lightgbm" and model.objective in ("binary", "multiclass", "softmax"):
+        model.objective = None
+        model._other_params.pop("num_class", None)
+
+
 def booster_names(model: Any) -> list[str] | None:
     """The names of the columns, if it was fitted on named ones."""
     if library_of(model) == "xgboost":

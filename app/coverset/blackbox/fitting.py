@@ -12,10 +12,10 @@ from sklearn.dummy import DummyClassifier
 
 from coverset.arrays import Ints
 from coverset.blackbox.base import Member
-from coverset.blackbox.boosters import library_of
+from coverset.blackbox.boosters import follow_the_class_count, library_of
 from coverset.blackbox.members import member_of
 from coverset.blackbox.model_file import dump_model
-from coverset.blackbox.recipe_pipelines import recipe_column, recipe_layout, suit_to_labels
+from coverset.blackbox.recipe_pipelines import fit_recipe, recipe_column, recipe_layout
 from coverset.blackbox.recipes import Recipe, build_recipe
 from coverset.blackbox.sklearn_engine import (
     LABELS_ATTRIBUTE,
@@ -83,7 +83,7 @@ def fit_members(
         original = Template.load(template)
         blank, layout = original.estimator, layout_for(original, table.schema)
         tolerate_absent_categories(blank, table)
-    _make_repeatable(blank, seed)
+    _prepare(blank, seed)
     use_one_thread()
     needs_codes = any(library_of(part) == "xgboost" for part in parts(blank))
     targets = _targets(classes)
@@ -92,12 +92,19 @@ def fit_members(
         for train in trains:
             rows = table.take(train)
             present, codes = np.unique(labels[train], return_inverse=True)
-            estimator = clone(blank)
-            if len(present) == 1:
-                estimator = DummyClassifier()
-            elif isinstance(template, Recipe):
-                suit_to_labels(estimator, codes)
-            _fit(estimator, layout.build(rows), codes if needs_codes else targets[labels[train]])
+            estimator = clone(blank) if len(present) > 1 else DummyClassifier()
+            given = codes if needs_codes else targets[labels[train]]
+            # For what has no `random_state` to set, such as `mutual_info_classif`.
+            np.random.seed(seed % 2**31)  # noqa: NPY002
+            try:
+                if isinstance(template, Recipe) and len(present) > 1:
+                    fit_recipe(estimator, layout, rows, given)
+                else:
+                    estimator.fit(layout.build(rows), given)
+            except (ValueError, TypeError, KeyError, IndexError) as error:
+                raise InvalidInput(
+                    f"The estimator cannot be fitted on these rows: {reason_of(error)}"
+                ) from error
             if needs_codes:
                 setattr(estimator, LABELS_ATTRIBUTE, [classes[at] for at in present])
             sample = rows.take(slice(_CHECK_ROWS))
@@ -105,11 +112,12 @@ def fit_members(
     return members
 
 
-def _make_repeatable(estimator: Any, seed: int) -> None:
+def _prepare(estimator: Any, seed: int) -> None:
     for part in parts(estimator):
         state = getattr(part, "__dict__", {})
         if isinstance(part, BaseEstimator):
             run_quietly_on_one_thread(part)
+            follow_the_class_count(part)
         if state.get("random_state", 0) is None and not _is_ordered_splitter(part):
             part.random_state = seed % 2**31
 
@@ -125,12 +133,3 @@ def _targets(classes: tuple[Label, ...]) -> NDArray[Any]:
     if fractional or targets.dtype == object or len(set(map(type, classes))) > 1:
         return np.array([spell(label) for label in classes])
     return targets
-
-
-def _fit(estimator: Any, rows: Any, targets: NDArray[Any]) -> None:
-    try:
-        estimator.fit(rows, targets)
-    except (ValueError, TypeError, KeyError, IndexError) as error:
-        raise InvalidInput(
-            f"The estimator cannot be fitted on these rows: {reason_of(error)}"
-        ) from error

@@ -42,6 +42,9 @@ def _column(name: str, use: Use) -> Column:
     if not use.readers:
         return Column(name, "ignored")
     categories = use.categories
+    if categories and use.marker and use.marker[0] not in (None, *categories):
+        # An imputer's own spelling of a missing cell, such as "?", is no unseen value.
+        categories.append(use.marker[0])
     strings = [value for value in categories if isinstance(value, str)]
     if use.text or (not categories and isinstance(use.typical, str)):
         return Column(name, "text")
@@ -77,7 +80,7 @@ class _Prober:
     def _accepted_row(self) -> Floats:
         for number in (1.0, 0.0, 0.5):
             cells = zip(self._schema.columns, self._uses, strict=True)
-            row = np.array([_plain_cell(column, use, number) for column, use in cells])
+            row = np.array([_plain_cell(column, use, number) for column, use in cells], float)
             if (refusal := self._refusal(row)) is None:
                 return row
         raise IncompatibleModel(f"The model loads, but fails to predict: {refusal}")

@@ -26,6 +26,7 @@ class Slot:
 
 
 NUMBER = Slot()
+UNREAD = Slot("unread")
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,17 @@ class Layout:
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return all(slot == NUMBER for slot in self.slots)
+        return all(slot in (NUMBER, UNREAD) for slot in self.slots)
+
+    @cached_property
+    def _unread(self) -> list[int]:
+        return [position for position, slot in enumerate(self.slots) if slot == UNREAD]
 
     def build(self, table: Table) -> Any:
         """The rows as the model takes them: a copy, since steps with `copy=False` write to it."""
         if self._all_numbers and self.form in ("array", "frame"):
             values = table.values[:, : len(self.slots)].copy()
+            values[:, self._unread] = 0
             if self.form == "array":
                 return values
             return pd.DataFrame(values, columns=self.names, copy=False)

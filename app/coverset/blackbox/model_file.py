@@ -9,13 +9,16 @@ from typing import Any
 import sklearn
 import skops.io
 
-from coverset.blackbox.allow_list import CHECK_ARRAY, allowed_names
+from coverset.blackbox.allow_list import CHECK_ARRAY, PANDAS_NA, allowed_names
 from coverset.blackbox.archive import check_size, enforce_size, open_archive
 from coverset.blackbox.boosters import LIBRARIES
 from coverset.blackbox.contents import check_contents
 from coverset.errors import IncompatibleModel, UnsafeModel, quote, quote_some
 from coverset.export import to_skops
 from coverset.settings import Limits
+
+# Earlier protocols name functions in places that the allow-list does not look at.
+_OLDEST_PROTOCOL = 2
 
 Node = dict[str, Any]
 
@@ -72,8 +75,8 @@ def _load(data: bytes, nodes: list[Node]) -> Any:
                 f"The model needs {title}, which is not enabled on this server. Its operator "
                 f"enables it with `pip install 'coverset[{package}]'`."
             )
-    if any(map(_has_false_key, nodes)):
-        data = _with_false_keys_mended(data)
+    if PANDAS_NA in names or any(map(_has_false_key, nodes)):
+        data = _mended(data)
     model = skops.io.loads(data, trusted=sorted(names))
     check_contents(model)
     return model
@@ -86,20 +89,23 @@ def _has_false_key(node: Node) -> bool:
     return bool(key_type["__class__"] == "bool")
 
 
-def _with_false_keys_mended(data: bytes) -> bytes:
-    """skops reads a key of False as `bool("false")`, which would give its class weight to True."""
+def _mend(node: Node) -> Node:
+    """Rewrite the two things that skops writes but cannot read back."""
+    if _has_false_key(node):
+        # It would read the key as `bool("false")`, and so give False's class weight to True.
+        node["content"] = {"" if k == "false" else k: v for k, v in node["content"].items()}
+    elif node.get("__loader__") == "ObjectNode" and _name(node) == PANDAS_NA:
+        node.update(__loader__="JsonNode", content="NaN")
+    return node
 
-    def mend(node: Node) -> Node:
-        if _has_false_key(node):
-            node["content"] = {"" if k == "false" else k: v for k, v in node["content"].items()}
-        return node
 
+def _mended(data: bytes) -> bytes:
     source, mended = open_archive(data), io.BytesIO()
     with zipfile.ZipFile(mended, "w") as target:
         for name in source.namelist():
             content = source.read(name)
             if name == "schema.json":
-                content = json.dumps(json.loads(content, object_hook=mend)).encode()
+                content = json.dumps(json.loads(content, object_hook=_mend)).encode()
             target.writestr(name, content)
     return mended.getvalue()
 
@@ -117,7 +123,9 @@ def _nodes_of(archive: zipfile.ZipFile) -> list[Node]:
             nodes.append(mapping)
         return mapping
 
-    json.loads(archive.read("schema.json"), object_hook=note)
+    root = json.loads(archive.read("schema.json"), object_hook=note)
+    if root["protocol"] < _OLDEST_PROTOCOL:
+        raise IncompatibleModel("The model was saved by an old skops. Upgrade it and save again.")
     return nodes
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import (
@@ -21,9 +22,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from coverset.arrays import Ints
 from coverset.blackbox.layout import NUMBER, Layout, Slot
 from coverset.tables.schema import Column, Schema
+from coverset.tables.table import Table
 
 _CLASSIFIERS = {
     "logistic_regression": LogisticRegression,
@@ -107,9 +108,23 @@ def recipe_layout(schema: Schema) -> Layout:
     return Layout("frame", slots, schema.names[: len(slots)])
 
 
-def suit_to_labels(pipeline: Any, labels: Ints) -> None:
-    """Lower whatever asks for more rows, or more rows of each class, than there are."""
+def fit_recipe(pipeline: Any, layout: Layout, rows: Table, targets: NDArray[Any]) -> None:
+    """Fit a named estimator, on however few or poor rows. May write to `rows`."""
     classifier = pipeline.steps[-1][1]
+    _suit_to_labels(classifier, targets)
+    if isinstance(classifier, HistGradientBoostingClassifier):
+        # It cannot bin a column with no values, and never splits on a constant one.
+        for position in np.flatnonzero(np.isnan(rows.values).all(axis=0)):
+            if not rows.schema.columns[position].holds_strings:
+                rows.values[:, position] = 0
+    pipeline.fit(layout.build(rows), targets)
+    if isinstance(classifier, GaussianNB) and classifier.epsilon_ == 0:
+        # No column varies. With any equal variances it answers with the class shares.
+        classifier.var_ += 1
+
+
+def _suit_to_labels(classifier: Any, labels: NDArray[Any]) -> None:
+    """Lower whatever asks for more rows, or more rows of each class, than there are."""
     _, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     if isinstance(classifier, KNeighborsClassifier):
         classifier.n_neighbors = min(classifier.n_neighbors, len(labels))

@@ -1,6 +1,7 @@
 """Serve any fitted scikit-learn classifier through its own methods."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
@@ -17,6 +18,7 @@ from coverset.arrays import Floats
 from coverset.blackbox.base import BadRow
 from coverset.blackbox.boosters import LIBRARIES, library_of
 from coverset.blackbox.layout import Layout
+from coverset.blackbox.neighbours import SteadySearch
 from coverset.blackbox.tracing import trace
 from coverset.errors import IncompatibleModel, quote
 from coverset.export import parts
@@ -33,13 +35,15 @@ _LONGEST_REASON = 200
 
 
 class SklearnModels:
-    """Implements `BlackBox`. Takes over the estimators: it sets them to one thread each."""
+    """Implements `BlackBox`. It adapts the estimators in place, so dump them before, not after."""
 
     seconds_per_row: float | None = None
 
     def __init__(
         self, estimators: Sequence[Any], schema: Schema, classes: tuple[Label, ...]
     ) -> None:
+        # They warn of unseen categories and the like, which the service reports to its caller.
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"sklearn\.")
         positions = {spell(label): position for position, label in enumerate(classes)}
         self._models = [_Model(estimator, positions) for estimator in estimators]
         self._n_classes = len(classes)
@@ -100,6 +104,7 @@ class _Model:
         self.writes_to_input = any(vars(step).get("copy") is False for step in steps)
         for step in steps:
             run_quietly_on_one_thread(step)
+            SteadySearch.install(step)
             if "decision_function_shape" in vars(step):
                 step.decision_function_shape = "ovr"
         self._has_probabilities = hasattr(estimator, "predict_proba")

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import CategoricalNB
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from coverset.blackbox.introspection import describe
-from coverset.blackbox.layout import Layout, Slot
+from coverset.blackbox.layout import UNREAD, Layout, Slot
 from coverset.blackbox.model_file import dump_model, load_model
 from coverset.blackbox.tracing import trace
 from coverset.errors import NotRefittable
@@ -59,7 +59,9 @@ def _check_refittable(part: Any) -> None:
     state = vars(part)
     name = type(part).__name__
     folds = state.get("cv")
-    if isinstance(part, FrozenEstimator) or state.get("prefit") or _is_text(folds, "prefit"):
+    fitted = any(attribute.endswith("_") for attribute in state)
+    prefit = state.get("prefit") or _is_text(folds, "prefit")
+    if fitted or prefit or isinstance(part, FrozenEstimator):
         raise NotRefittable(
             f"The model's {name} keeps an earlier fit. Its copies would all have seen the same "
             f"rows, which voids the guarantee of a refit. {_ADVICE}"
@@ -125,7 +127,7 @@ def layout_for(template: Template, schema: Schema) -> Layout:
 
 def _slot_for(column: Column, original: Slot | None) -> Slot:
     if column.kind == "ignored":
-        return Slot("unread")
+        return UNREAD
     if original is None:
         return Slot("object" if column.holds_strings else "float64")
     if original.dtype != "category":

@@ -28,7 +28,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 from coverset.blackbox.boosters import booster_categories, booster_names, library_of
-from coverset.blackbox.layout import NUMBER, Dtype, Form, Layout, Slot
+from coverset.blackbox.layout import NUMBER, UNREAD, Dtype, Form, Layout, Slot
 from coverset.errors import IncompatibleModel, quote
 
 # For each column at some point in a model, the input column whose values it still holds.
@@ -49,6 +49,8 @@ class Use:
     # Some of the words that a vectorizer knows.
     words: list[str] = field(default_factory=list)
     dtype: Dtype = "float64"
+    # Whether a step needs it as a pandas categorical.
+    categorical: bool = False
     marker: tuple[Any, ...] = ()
     # A value that the model met in training, or one near those.
     typical: Any = None
@@ -60,8 +62,8 @@ class Use:
     @property
     def slot(self) -> Slot:
         if not self.readers:
-            return Slot("unread")
-        if self.dtype == "category":
+            return UNREAD
+        if self.categorical:
             return Slot("category", levels=tuple(self.categories))
         if self.dtype == "float64" and not self.marker:
             return NUMBER
@@ -214,13 +216,13 @@ class _Tracer:
             self.follow(step._preprocessor, origins)
             if isinstance(step.categorical_features, str):
                 for at, use in uses:
-                    use.dtype = "category" if step.is_categorical_[at] else use.dtype
+                    use.categorical |= bool(step.is_categorical_[at])
         elif library_of(step):
             categories = booster_categories(step)
             for at, use in uses:
                 if at in categories:
                     use.encodings.append(categories[at])
-                    use.dtype = "category"
+                    use.categorical = True
         else:
             _note_typical(step, uses)
         return []
@@ -239,7 +241,7 @@ def _impute(imputer: Any, origins: Origins, uses: list[tuple[int, Use]]) -> Orig
             "constant",
         ):
             use.dtype = "object" if imputer._fit_dtype.kind == "O" else use.dtype
-        if marker is not pd.NA and marker == marker:
+        if marker is None or not pd.isna(marker):
             use.marker = (marker,)
             use.dtype = use.dtype if isinstance(marker, Real) else "object"
     kept = imputer.keep_empty_features | ~pd.isna(imputer.statistics_)

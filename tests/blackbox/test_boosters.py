@@ -1,0 +1,132 @@
+import json
+import re
+import sys
+
+import numpy as np
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBClassifier
+
+from coverset.blackbox.intake import inspect_model
+from coverset.blackbox.model_file import dump_model, load_model
+from coverset.errors import IncompatibleModel, UnsafeModel
+from coverset.settings import Limits
+from tests.blackbox.samples import numbers, people, refit, served
+
+
+def xgboost():
+    return XGBClassifier(n_estimators=3, enable_categorical=True, n_jobs=1)
+
+
+def lightgbm(**params):
+    return LGBMClassifier(
+        n_estimators=3, min_child_samples=3, min_data_per_group=3, verbose=-1, n_jobs=1, **params
+    )
+
+
+def on_arrays(booster):
+    return booster, numbers(90)[0]
+
+
+def on_categoricals(booster):
+    frame = people()[0].drop(columns="id").astype({"city": "category", "floor": "category"})
+    frame.loc[0, "city"] = np.nan
+    return booster, frame
+
+
+def in_a_pipeline(booster):
+    columns = make_column_transformer((OneHotEncoder(), ["city"]), ("passthrough", ["age"]))
+    return make_pipeline(columns, booster), people()[0]
+
+
+LABELS = np.arange(90) % 3
+each_library = pytest.mark.parametrize("make", [xgboost, lightgbm])
+
+
+@each_library
+@pytest.mark.parametrize("arrange", [on_arrays, on_categoricals, in_a_pipeline])
+def test_served_and_refitted_as_the_library_would(make, arrange):
+    model, rows = arrange(make())
+    model.fit(rows, LABELS)
+    _, predict = served(model)
+    np.testing.assert_allclose(predict(rows), model.predict_proba(rows), atol=1e-6)
+    np.testing.assert_allclose(predict(rows[4:5]), model.predict_proba(rows)[4:5], atol=1e-6)
+
+    names, train = np.array(["ant", "bee", "cow"])[LABELS], np.flatnonzero(LABELS != 1)
+    _, answer = refit(model, rows, names, [train])
+    expected = clone(model).fit(rows[LABELS != 1], LABELS[train] // 2).predict_proba(rows)
+    np.testing.assert_allclose(answer[0][:, [0, 2]], expected, atol=1e-6)
+    assert not answer[0][:, 1].any()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        XGBClassifier(n_estimators=2, objective="multi:softmax", num_class=3),
+        lightgbm(objective="multiclass", num_class=3),
+    ],
+)
+def test_a_stated_number_of_classes_does_not_bind_a_fold(model):
+    values, labels = numbers()
+    _, answer = refit(model.fit(values, labels), values, labels, [np.flatnonzero(labels != 1)])
+    assert (answer[0].argmax(axis=1) == labels)[labels != 1].all()
+
+
+@each_library
+def test_an_upload_lists_its_native_categories(make):
+    model, rows = on_categoricals(make())
+    found = inspect_model(dump_model(model.fit(rows, LABELS)), Limits())
+    categories = [column.categories for column in found.schema.columns]
+    assert categories == [(), ("007", "NA", "oslo"), (1, 2, 3), ()]
+
+
+@each_library
+def test_without_the_extra_the_error_names_it(make, monkeypatch):
+    data = dump_model(make().fit(*numbers()))
+    monkeypatch.setitem(sys.modules, make.__name__, None)
+    with pytest.raises(IncompatibleModel, match=rf"coverset\[{make.__name__}\]"):
+        load_model(data)
+
+
+@pytest.mark.parametrize("name", ["forcedsplits_filename", "fs", "num_machines", "output_model"])
+def test_lightgbm_settings_that_name_files_or_machines_are_refused(name):
+    with pytest.raises(UnsafeModel, match=name):
+        load_model(dump_model(lightgbm(**{name: "2"})))
+
+
+def lightgbm_file_with(monkeypatch, *edits):
+    model = lightgbm().fit(*numbers())
+    state = model.booster_.__getstate__()
+    for pattern, replacement in edits:
+        state["_handle"] = re.sub(pattern, replacement, state["_handle"], count=1)
+    monkeypatch.setattr(type(model.booster_), "__getstate__", lambda _: state)
+    return dump_model(model)
+
+
+@pytest.mark.parametrize("field", ["left_child", "split_feature"])
+def test_lightgbm_indices_out_of_range_are_refused(field, monkeypatch):
+    edits = [(rf"\n{field}=-?\d+", f"\n{field}=999"), (r"tree_sizes=.*\n", "")]
+    with pytest.raises(UnsafeModel, match="out of range"):
+        load_model(lightgbm_file_with(monkeypatch, *edits))
+
+
+def test_a_file_that_makes_lightgbm_abort_is_refused(monkeypatch):
+    data = lightgbm_file_with(monkeypatch, (r"\nleft_child=", "\nleft_child=999"))
+    with pytest.raises(UnsafeModel, match="crashed"):
+        inspect_model(data, Limits())
+
+
+@pytest.mark.parametrize("field", ["right_children", "split_indices"])
+def test_xgboost_indices_out_of_range_are_refused(field):
+    model = xgboost().fit(*numbers())
+    saved = json.loads(model.get_booster().save_raw("json"))
+    saved["learner"]["gradient_booster"]["model"]["trees"][0][field][0] = (
+        999 if field == "split_indices" else 0
+    )
+    model.get_booster().load_model(bytearray(json.dumps(saved).encode()))
+    with pytest.raises(UnsafeModel, match="out of range"):
+        load_model(dump_model(model))
