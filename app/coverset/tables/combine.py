@@ -79,7 +79,8 @@ def _source_of(column: Column, schema: Schema) -> int:
 
 
 def _codes(column: Column) -> dict[str | float, int]:
-    return {category: code for code, category in enumerate(column.categories)}
+    categories: Sequence[str | float] = column.categories
+    return {category: code for code, category in enumerate(categories)}
 
 
 def _others(column: Column, codes: dict[str | float, int]) -> tuple[str, ...]:

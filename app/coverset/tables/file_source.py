@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coverset.arrays import Floats, Ints
+from coverset.arrays import Bools, Floats, Ints
 from coverset.errors import InvalidInput, Notice, quote
 from coverset.settings import Limits
 from coverset.tables.binding import Header
 from coverset.tables.builder import TableBuilder, bad_cell, enforce_size
 from coverset.tables.formats.detect import open_grid
-from coverset.tables.formats.grid import is_text
+from coverset.tables.formats.grid import Cells, is_text
 from coverset.tables.inference import InferringSource
 from coverset.tables.labels import NO_LABEL, match_file_labels
 from coverset.tables.layout import find_header
@@ -80,7 +80,8 @@ class FileSource(InferringSource):
         sheet = self._open(schema, classes)
         positions = sheet.header.bind(schema)
         enforce_size(self._limits, sheet.size, len(positions))
-        labels, rows, notices = None, None, []
+        labels = rows = None
+        notices: list[Notice] = []
         if (label_column := self._roles.get("label_column")) is not None:
             for column, position in zip(schema.columns, positions, strict=True):
                 if position == label_column and column.feature:
@@ -193,13 +194,11 @@ class FileSource(InferringSource):
 
     def _columns(self, schema: Schema | None) -> Header:
         sheet = self._open(schema)
-        if sheet.header.names is None and schema is None:
+        header, last = sheet.header, sheet.header.width - 1
+        if header.names is None and schema is None and last in header.empty:
             # A separator at the end of each row makes no column.
-            for position in reversed(sheet.header.free()):
-                if position != sheet.header.width - 1 or position not in sheet.header.empty:
-                    break
-                sheet.header.reserved.add(position)
-        return sheet.header
+            header.reserved.add(last)
+        return header
 
     def _sampling(self) -> tuple[Ints | None, Marks]:
         """The rows that have a label, and the decimal mark by every column."""
@@ -218,16 +217,16 @@ class FileSource(InferringSource):
         rows, marks = self._sampling()
         cells = sheet.cells(position, rows)
         spelt = is_text(cells) or pa.types.is_dictionary(cells.type)
-        if not (
-            known.holds_strings if known and known.kind != "ignored" else spelt and self._grid.typed
-        ):
+        kind = known.kind if known else "ignored"
+        stored_as_text = spelt and self._grid.typed and position not in self._grid.pointed
+        if kind == "number" or (kind == "ignored" and not stored_as_text):
             try:
                 numbers = sheet.numbers(position, rows, marks)
             except BadNumber as bad:
-                if isinstance(bad, AmbiguousNumber) or (known and known.kind == "number"):
+                if isinstance(bad, AmbiguousNumber) or kind == "number":
                     raise sheet.explain(bad, position, rows) from None
             else:
-                if (known and known.kind == "number") or not (spelt and _are_codes(cells, numbers)):
+                if kind == "number" or not (spelt and _are_codes(cells, numbers)):
                     return numbers
         coded = sheet.coded(position, rows)
         return coded if self._grid.typed else self._without_missing(coded, known)
@@ -241,18 +240,18 @@ class FileSource(InferringSource):
     def _locate_sampled(self, row: int) -> str:
         return self._open(None).locate(row, self._sampling()[0])
 
-    def _is_number(self, value: Label) -> bool:
-        return is_number(spell(value))
+    def _is_number(self, value: Label) -> bool | None:
+        return None if is_missing(spell(value)) else is_number(spell(value))
 
 
-def _labelled(sheet: Sheet, position: int, has_label: Any) -> Ints | None:
+def _labelled(sheet: Sheet, position: int, has_label: Bools) -> Ints | None:
     """The rows to keep, or None for all of them."""
     if not has_label.any():
         raise InvalidInput(f"No row has a label in column {quote(sheet.name(position))}.")
     return None if has_label.all() else np.flatnonzero(has_label)
 
 
-def _are_codes(cells: Any, numbers: Floats) -> bool:
+def _are_codes(cells: Cells, numbers: Floats) -> bool:
     """Whether digits are a code, as a leading zero shows: 007, or the postcode 02134."""
     if (numbers > np.floor(numbers)).any():
         return False

@@ -1,12 +1,9 @@
 """Chooses columns for a new model, by the same rules for every source."""
 
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from coverset.arrays import Floats
 from coverset.errors import InvalidInput, Notice, quote, quote_some
@@ -14,17 +11,8 @@ from coverset.tables.binding import Header
 from coverset.tables.builder import bad_cell
 from coverset.tables.schema import Column, Label, Schema, spell
 from coverset.tables.spelling import Coded, Vocabulary, category_text, usual_spellings
+from coverset.tables.usefulness import COUNTER, FEW_LEVELS, are_amounts, why_useless
 
-_COUNTER = "a row counter"
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|index)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
-    r"|\d\d?[ -][^\W\d]{3,9}[ -]\d{2,4}|[^\W\d]{3,9} \d\d?, \d{4})([ T]\d.*)?"
-)
-# Fewer rows than this cannot show that values never repeat.
-_ENOUGH_ROWS = 10
-_FEW_LEVELS = 20
-_WORDS_IN_A_SENTENCE = 5
 _MOST_REASONS = 50
 
 
@@ -45,7 +33,8 @@ class InferringSource(ABC):
     def _locate_sampled(self, row: int) -> str: ...
 
     @abstractmethod
-    def _is_number(self, value: Label) -> bool: ...
+    def _is_number(self, value: Label) -> bool | None:
+        """None for a value that would be a missing cell in a number column."""
 
     def infer_schema(
         self, exclude: Sequence[str] = (), known: Schema | None = None
@@ -68,12 +57,12 @@ class InferringSource(ABC):
             column = columns[name] = self._describe(name, cells, before, notices)
             if before and not before.feature:
                 columns[name] = replace(column, feature=False)
-            elif reason := _why_useless(column, cells):
+            elif reason := why_useless(column, cells):
                 reasons[name] = reason
         useful = [name for name, c in columns.items() if c.kind != "ignored" and c.feature]
         if all(name in reasons for name in useful):
             # With nothing else to learn from, an even run of numbers is the sender's feature.
-            reasons = {name: reason for name, reason in reasons.items() if reason != _COUNTER}
+            reasons = {name: reason for name, reason in reasons.items() if reason != COUNTER}
         if all(name in reasons for name in useful):
             why = f": {_explain(reasons)}" if reasons else ""
             raise InvalidInput(f"No column is left to learn from{why}. Add columns that vary.")
@@ -108,15 +97,16 @@ class InferringSource(ABC):
         if before and before.holds_strings:
             return Column(name, "category", _categories(cells, before.categories))
         counts = cells.counts()
-        present = [(at, value) for at, value in enumerate(cells.values) if value is not None]
-        words = {at: counts[at] for at, value in present if not self._is_number(value)}
-        filled, worded = sum(counts[at] for at, _ in present), sum(words.values())
+        numeric = [None if value is None else self._is_number(value) for value in cells.values]
+        present = [at for at, is_number in enumerate(numeric) if is_number is not None]
+        words = {at: counts[at] for at in present if not numeric[at]}
+        filled, worded = sum(counts[at] for at in present), sum(words.values())
         if 0 < worded <= filled / 2:
             first = next(iter(words))
             place, word = self._locate_sampled(cells.first_row(first)), quote(cells.values[first])
             # Such as 0, 1, 2 and 3+, or ticket numbers of which some have letters.
-            scale = len(present) <= _FEW_LEVELS and min(words.values()) >= max(5, filled / 50)
-            codes = len(words) > _FEW_LEVELS and worded > filled / 10
+            scale = len(present) <= FEW_LEVELS and min(words.values()) >= max(5, filled / 50)
+            codes = len(words) > FEW_LEVELS and worded > filled / 10
             if not scale and not codes:
                 raise bad_cell(
                     place,
@@ -126,7 +116,16 @@ class InferringSource(ABC):
                 )
             message = f"Column {quote(name)} is not read as numbers, since {place} holds {word}."
             notices.append(Notice("mixed_column", message))
-        return Column(name, "category", _categories(cells, ()))
+        categories = _categories(cells, ())
+        if are_amounts(categories):
+            at = next(at for at, value in enumerate(cells.values) if value is not None)
+            raise bad_cell(
+                self._locate_sampled(cells.first_row(at)),
+                name,
+                f"{quote(cells.values[at])} is a number written as text, like the rest of this "
+                "column. Write plain numbers, or name the column in `exclude`.",
+            )
+        return Column(name, "category", categories)
 
 
 def _name_columns(header: Header, known: Schema | None) -> tuple[dict[str, int | None], bool]:
@@ -183,49 +182,6 @@ def _categories(cells: Coded, known: Sequence[Label]) -> tuple[str, ...]:
         else:
             seen.add(vocabulary.texts[position])
     return tuple(sorted(seen.union(usual_spellings(new).values())))
-
-
-def _why_useless(column: Column, cells: Floats | Coded) -> str | None:
-    if isinstance(cells, Coded):
-        return _why_useless_strings(column, cells)
-    present = cells[~np.isnan(cells)]
-    if not len(present):
-        return "empty"
-    if len(present) < len(cells):
-        return None
-    if present.min() == present.max():
-        return "constant"
-    if len(cells) < _ENOUGH_ROWS or not np.array_equal(cells, np.floor(cells)):
-        return None
-    steps = np.mean(cells[1:] == cells[:-1] + 1)
-    named_as_id = _ID_NAME.search(column.name)
-    if steps < 0.9 and not named_as_id:
-        return None
-    distinct = len(np.unique(cells))
-    if named_as_id and distinct > max(len(cells) / 2, _ENOUGH_ROWS - 1) and steps < 1:
-        # An index of 0 to 100 is a measurement, but one that never repeats is a key.
-        is_index = column.name.lower().endswith("index")
-        return "an id" if distinct == len(cells) or not is_index else None
-    restarting = steps >= 0.9 and distinct > max(len(cells) / 3, 3 * _FEW_LEVELS)
-    return _COUNTER if steps == 1 or restarting else None
-
-
-def _why_useless_strings(column: Column, cells: Coded) -> str | None:
-    texts = [str(category) for category in column.categories]
-    counts = zip(cells.values, cells.counts(), strict=True)
-    filled = sum(count for value, count in counts if value is not None)
-    if not filled:
-        return "empty"
-    if len(texts) == 1 and filled == len(cells.codes):
-        return "constant"
-    if all(map(_DATE.fullmatch, texts)):
-        return "dates"
-    words = sum(len(text.split()) for text in texts) / len(texts)
-    if words >= _WORDS_IN_A_SENTENCE and len(texts) > max(filled / 10, 5):
-        return "free text"
-    if len(texts) == filled >= _ENOUGH_ROWS or len(texts) > max(filled / 2, _FEW_LEVELS):
-        return "free text" if words > 2 else "an id"
-    return None
 
 
 def _explain(reasons: dict[str, str]) -> str:

@@ -50,8 +50,8 @@ class RowPlan:
         self._pack_numbers = struct.Struct(f"{len(rules.numbers)}d").pack
         self._all_numbers = len(rules.numbers) == len(keys)
         # Whether each row is already just the numbers, in order.
-        self._bare = self._all_numbers and list(keys) == list(range(width or 0))
-        self._codes: list[tuple[int, dict[str | None, int | None]]] = [
+        self._bare = self._all_numbers and width is not None and list(keys) == list(range(width))
+        self._codes: list[tuple[int, dict[Any, int | None]]] = [
             (at, {None: None, **vocabulary.exact}) for at, vocabulary in rules.vocabularies.items()
         ]
         self._listed = list(rules.listed_numbers.items())

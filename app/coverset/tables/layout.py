@@ -35,15 +35,17 @@ def find_header(
     numbered = [at for at, row in rows.items() if _has_numbers(row) and _is_wide(row, widest)]
     above = [at for at in rows if not numbered or at < numbered[0]]
     fullest = max(above, key=lambda at: _filled(rows[at]), default=None)
-    if fullest is None or 2 * _filled(rows[fullest]) < widest:
+    if fullest is None or 2 * _filled(rows[fullest]) < widest or _has_numbers(rows[fullest]):
         wide = (at for at, row in rows.items() if 2 * _filled(row) > widest)
         return next(wide) if stated else None
     below = [row for at, row in rows.items() if at > fullest]
-    if stated or _words_over_numbers(rows[fullest], below):
-        return fullest
     known = {spell(value) for c in (schema.columns if schema else ()) for value in c.categories}
     known.update(map(spell, classes))
-    if numbered or not known.isdisjoint(map(str.strip, rows[first])) or _recurs(rows[first], below):
+    if not stated and not known.isdisjoint(map(str.strip, rows[fullest])):
+        return None
+    if stated or _words_over_numbers(rows[fullest], below):
+        return fullest
+    if numbered or _recurs(rows[first], below):
         return None
     if not below and schema and any(column.kind == "number" for column in schema.columns):
         return fullest
@@ -52,6 +54,19 @@ def find_header(
         + (f": it has none of the names {quote_some(list(names))}" if names else "")
         + ". Set `header` to true or false."
     )
+
+
+def count_titles(top: list[list[str]]) -> int:
+    """How many rows stand above the data in a file that has no header."""
+    widest = max(map(_filled, top), default=0)
+    count = 0
+    for at, row in enumerate(top):
+        if _filled(row):
+            # A word where numbers belong, with next to nothing beside it, cannot be data.
+            if _is_wide(row, widest) or not _words_over_numbers(row[:1], top[at + 1 :]):
+                break
+            count = at + 1
+    return count
 
 
 def _filled(row: list[str]) -> int:

@@ -31,7 +31,7 @@ def _grammar(mark: str) -> str:
 
 _GRAMMARS = {mark: re.compile(_grammar(mark)) for mark in _OTHER}
 # Whole numbers under one mark, and a thousand times smaller under the other.
-_EITHER_WAY = re.compile(r"^[-+]?([0-9]{1,3}|[1-9][0-9]{0,2}[.,][0-9]{3})$")
+_EITHER_WAY = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$")
 
 
 class BadNumber(Exception):
@@ -124,16 +124,20 @@ def _parse_plain(cells: Cells, marks: Marks) -> Floats | None:
     head = [text or "" for text in cells.slice(0, _PROBE_ROWS).to_pylist()]
     joined = "".join(head)
     mark = marks.fixed or ("," if "," in joined else "." if "." in joined else marks.dotted or ".")
-    if mark != (marks.dotted if mark == "." else marks.commaed) and all(
-        _EITHER_WAY.match(text) or text in MISSING for text in head
-    ):
-        return None
+    if mark != (marks.dotted if mark == "." else marks.commaed):
+        shown = any(mark in text and not _EITHER_WAY.match(text) for text in head)
+        if not shown and _holds(cells, mark):
+            return None
     if mark == ",":
-        if pc.any(pc.match_substring(cells, ".")).as_py():
+        if _holds(cells, "."):
             return None
         cells = pc.replace_substring(cells, ",", ".")
     numbers = _cast(cells) if MISSING.isdisjoint(head) else None
     return _cast(_blank(cells, cells, MISSING)) if numbers is None else numbers
+
+
+def _holds(cells: Cells, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(cells, mark)).as_py())
 
 
 def _matches(cells: Cells, pattern: str) -> Bools:
@@ -156,6 +160,10 @@ def _parse_any(cells: Cells, marks: Marks) -> Floats:
         problem = f"{quote(cells[row].as_py())} is not a number with the decimal mark {mark!r}"
         why = "" if marks.fixed else ", which other cells of this column use"
         raise AmbiguousNumber(row, f"{problem}{why}. Write all of them in one way.")
+    if marks.commaed is None and marks.fixed and not (plain := _matches(texts, "^[^,]*$")).all():
+        row = int(np.argmin(plain))
+        problem = "is text among cells that are stored as numbers. Store it as a number too."
+        raise AmbiguousNumber(row, f"{quote(cells[row].as_py())} {problem}")
     texts = pc.replace_substring_regex(texts, f"[{_OTHER[mark]}{_SPACERS}]", "")
     for old, new in ((",", "."), ("\u2212", "-"), ("true", "1"), ("false", "0")):
         texts = pc.replace_substring(texts, old, new)

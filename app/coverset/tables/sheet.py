@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from coverset.settings import Limits
 from coverset.tables.binding import Header
 from coverset.tables.builder import bad_cell, enforce_size
 from coverset.tables.formats.grid import Cells, Grid, is_filled, is_text, to_coded
+from coverset.tables.layout import count_titles
 from coverset.tables.numerals import BadNumber, Marks, parse_numbers
 from coverset.tables.spelling import Coded
 
@@ -23,7 +25,7 @@ class Sheet:
 
     def __init__(self, grid: Grid, header_row: int | None, limits: Limits) -> None:
         self.grid = grid
-        self._start = 0 if header_row is None else header_row + 1
+        self._start = count_titles(grid.top) if header_row is None else header_row + 1
         names = grid.names if header_row is None else grid.top[header_row]
         self._columns = grid.columns(self._start, names)
         height = len(self._columns[0]) if self._columns else 0
@@ -41,10 +43,10 @@ class Sheet:
 
     def skipped(self) -> list[int]:
         """The grid's blank rows that may have been meant as rows of missing values."""
-        blank = self.blank
-        if len(self._columns) == 1 or self.grid.delimiter is None:
-            blank = blank[blank < self._kept[-1]] if self._kept is not None else blank
-        return [row for row in (blank + self._start).tolist() if not self.grid.is_bare(row)]
+        if self._kept is None:
+            return []
+        blank, last = (self.blank + self._start).tolist(), self._start + int(self._kept[-1])
+        return self.grid.meant_as_rows(blank, last, len(self._columns))
 
     def name(self, position: int) -> str:
         return self.header.names[position] if self.header.names else str(position + 1)
@@ -79,7 +81,8 @@ class Sheet:
         return to_coded(self.cells(position, rows))
 
     def numbers(self, position: int, rows: Ints | None, marks: Marks) -> Floats:
-        marks = Marks.of(".") if position in self.grid.pointed else marks
+        if position in self.grid.pointed:
+            marks = Marks.of(".") if marks.fixed != "," else Marks(".", None, ".")
         return parse_numbers(self.cells(position, rows), marks)
 
     def explain(self, bad: BadNumber, position: int, rows: Ints | None) -> InvalidInput:
@@ -91,8 +94,10 @@ class Sheet:
     def marks(self, positions: Sequence[int]) -> Marks:
         """What the first rows of these number columns say of the decimal mark."""
         top = [row for row in self.grid.top[self._start :] if len(row) >= len(self._columns) - 1]
-        texts = (at for at in positions if is_text(self._columns[at]))
-        columns = ([row[at] for row in top if at < len(row)] for at in texts)
+        sample = list(zip_longest(*top, fillvalue=""))
+        columns = (
+            sample[at] for at in positions if at < len(sample) and is_text(self._columns[at])
+        )
         return Marks.shown_by(columns, self.grid.delimiter)
 
     def last_row(self, rows: Ints | None) -> list[object]:
@@ -124,7 +129,7 @@ class Sheet:
                 f"column {at + 1}" if at in nameless else name if self.grid.typed else name.strip()
                 for at, name in enumerate(names)
             ]
-        header = Header(names, len(self._columns), loose=True)
+        header = Header(names, len(self._columns), loose=True, ordered=self.grid.ordered)
         header.empty = empty
         # An index stands first in a table, and last in Parquet.
         leading = next((at for at in range(header.width) if at not in nameless), 0)

@@ -25,7 +25,6 @@ _NUMBER = re.compile(r"[+-]?([0-9]{1,40}([.,][0-9]{0,40})?|\.[0-9]{1,40})([eE][+
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _COUNTRY_CODE = re.compile(r"[A-Z]{2}")
-# Up to this length, letter case usually carries meaning: a and A, Co and CO.
 _LONGEST_SYMBOL = 2
 
 
@@ -95,12 +94,23 @@ def missing_spellings(texts: Iterable[str]) -> frozenset[str]:
 
 
 def usual_spellings(counts: dict[str, int]) -> dict[str, str]:
-    """Map each text to the most frequent of those that differ from it by case or spacing."""
-    usual: dict[str, str] = {}
-    return {
-        text: usual.setdefault(fold(text) if len(text) > _LONGEST_SYMBOL else text, text)
-        for text in sorted(counts, key=lambda text: (-counts[text], text))
-    }
+    """Map each text to the most frequent of those that differ from it by case or spacing.
+
+    Symbols and mixed case can carry meaning (a and A, AaBb and AABB), so there it takes a
+    spelling that is rare enough to be a slip.
+    """
+    first: dict[str, str] = {}
+    usual = {}
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        other = first.setdefault(fold(text), text)
+        is_slip = counts[text] <= min(2, counts[other] / 5)
+        usual[text] = other if other == text or is_slip or _is_plain_word(text) else text
+    return usual
+
+
+def _is_plain_word(text: str) -> bool:
+    cases = (text.lower(), text.upper(), text.title(), text.capitalize())
+    return len(text) > _LONGEST_SYMBOL and (text in cases or " " in fold(text))
 
 
 class Vocabulary:
@@ -123,13 +133,12 @@ class Vocabulary:
         return readings
 
     def find(self, text: str, missing: frozenset[str] = frozenset()) -> int | None:
-        """The position of the one text that fits. A spelling in `missing` must be known as it
-        is, so that `NA` is never taken for sodium."""
+        """The position of the one text that fits. A spelling in `missing` must be known in its
+        own case, so that `NA` is never taken for sodium."""
         if text in self.exact:
             return self.exact[text]
-        if text.strip() in missing:
-            return self.exact.get(text.strip())
-        for key, index in self._readings:
+        keeps_case = text.strip() in missing and text.strip() != "None"
+        for key, index in self._readings[:1] if keeps_case else self._readings:
             if fitting := index.get(key(text)):
                 return fitting[0] if len(fitting) == 1 else None
         return None

@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
 from typing import NoReturn
 
@@ -56,8 +55,8 @@ class DelimitedGrid(Grid):
             self._offsets.append(end)
             if end > _SAMPLE_BYTES and len(self.top) >= _FEWEST_SAMPLED_ROWS:
                 break
-        self._start, self._one_line_each = 0, not self._quoted
-        self._table: list[Cells] = []
+        self._one_line_each = not self._quoted
+        self._first_lines: list[int] = []
 
     def columns(self, start: int, header: list[str] | None) -> list[Cells]:
         offset = self._offsets[start]
@@ -71,18 +70,19 @@ class DelimitedGrid(Grid):
         self._limits.enforce("max_cells", lines * width, "cells")
         if not self._quoted:
             self._limits.enforce("max_rows", lines - self._trailing_blank_lines(), "rows")
-        if self._quoted and re.search(rf'[{self.delimiter}] +"'.encode(), body[:_SAMPLE_BYTES]):
+        if self._quoted and re.search(
+            rf'{re.escape(self.delimiter)} +"'.encode(), body[:_SAMPLE_BYTES]
+        ):
             self._padded = True
         if self._padded and self._quoted:
             body = self._without_padding(offset)
         columns = self._parse(body, width, start, len(first))
         self._one_line_each = len(columns[0]) == lines
         if not self._one_line_each:
-            self._first_lines  # noqa: B018 - a quote left open must not swallow the rows after it.
+            self._check_quotes()
         if self._padded and not self._quoted:
             columns = [pc.ascii_ltrim(column, " ") for column in columns]
-        self._start, self._table = start, columns
-        self._check_widths(first, header is not None)
+        self._check_widths(columns, start, first, header is not None)
         return columns[: len(first)]
 
     def locate(self, row: int) -> str:
@@ -92,8 +92,17 @@ class DelimitedGrid(Grid):
             return f"line {before + row - known + 1}"
         return f"line {self._first_lines[row]}"
 
-    def is_bare(self, row: int) -> bool:
-        return len(self._table) > 1 and not self._table[1][row - self._start].is_valid
+    def meant_as_rows(self, blank: list[int], last: int, width: int) -> list[int]:
+        if self._one_line_each:
+            known = min(blank[0], len(self._offsets) - 1)
+            lines = enumerate(lines_of(self._data, self._offsets[known]), known)
+            wanted = set(blank)
+            bare = {row for row, line in lines if row in wanted and line.isspace()}
+        else:
+            records = enumerate(self._records(self._first_byte))
+            bare = {row for row, (cells, _, _) in records if len(cells) <= 1}
+        # In a file of one column, an empty line is all that a missing value leaves.
+        return [row for row in blank if row not in bare or (width == 1 and row < last)]
 
     def _records(
         self, offset: int, *, strict: bool = False
@@ -124,9 +133,11 @@ class DelimitedGrid(Grid):
                 'Close it, and write a quote inside a cell as "".'
             ) from None
 
-    @cached_property
-    def _first_lines(self) -> list[int]:
-        return [line for _, line, _ in self._records(self._first_byte, strict=True)]
+    def _check_quotes(self) -> None:
+        """A quote left open must not swallow the rows after it. Also notes where rows start."""
+        if not self._first_lines:
+            records = self._records(self._first_byte, strict=True)
+            self._first_lines = [line for _, line, _ in records]
 
     def _trailing_blank_lines(self) -> int:
         tail = self._data[-_SAMPLE_BYTES:]
@@ -137,7 +148,7 @@ class DelimitedGrid(Grid):
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self.delimiter)
         writer.writerows(cells for cells, _, _ in self._records(offset))
-        self._first_lines  # noqa: B018 - the rewritten text would hide a quote left open.
+        self._check_quotes()
         return memoryview(text.getvalue().encode())
 
     def _parse(self, body: memoryview, width: int, start: int, expected: int) -> list[Cells]:
@@ -169,12 +180,13 @@ class DelimitedGrid(Grid):
                 self._refuse_width(f"line {line}", len(cells), expected)
         raise InvalidInput("The file cannot be read as CSV. Save it again as CSV in UTF-8.")
 
-    def _check_widths(self, first: list[str], is_header: bool) -> None:
+    def _check_widths(
+        self, columns: list[Cells], start: int, first: list[str], is_header: bool
+    ) -> None:
         """A row with too few or too many cells may have them in the wrong columns."""
         needed = len(first)
         while needed > 1 and is_header and not first[needed - 1].strip():
             needed -= 1
-        columns = self._table
         if not columns[needed - 1].null_count and len(columns) == len(first):
             return
         wrong = np.zeros(len(columns[0]), dtype=bool)
@@ -186,7 +198,7 @@ class DelimitedGrid(Grid):
         if wrong.any():
             row = int(np.argmax(wrong))
             cells = sum(column[row].is_valid for column in columns)
-            self._refuse_width(self.locate(self._start + row), cells, len(first))
+            self._refuse_width(self.locate(start + row), cells, len(first))
 
     def _refuse_width(self, place: str, cells: int, expected: int) -> NoReturn:
         raise InvalidInput(

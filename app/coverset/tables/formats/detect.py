@@ -13,7 +13,7 @@ from coverset.tables.formats.text import to_utf8
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_FILES = {
-    "a pickle": rb"\x80[\x02-\x05]|\(?[dl]p[01]\n|c[\w.]+\n\w+\n(p[01]\n|q[\x00\x01]|\()|[\]}]q\x00",
+    "a pickle": rb"\x80[\x02-\x05]|\([dl]p[01]\n|c[\w.]+\n\w+\n(p0\n|q\x00|\()|[\]}]q\x00",
     "a compressed file": rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf",
     "a NumPy array": rb"\x93NUMPY",
     "a PDF document": rb"%PDF-",

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Any
 
@@ -25,6 +26,17 @@ from coverset.tables.spelling import fold
 
 _COLUMN = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,8})""")
 _ROW = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*([0-9]{1,12})""")
+_STRING = re.compile(rb"<(?:\w{1,16}:)?si[\s/>]")
+_STRING_USE = re.compile(rb"""t=["']s["'][^<>]{0,64}>\s*<(?:\w{1,16}:)?v>0*([0-9]+)""")
+_DAMAGE = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
 _PIECE_BYTES = 2**20
 _LONGEST_REFERENCE = 64
 
@@ -37,7 +49,10 @@ class ExcelGrid(Grid):
                 _check_archive(data, limits)
             with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
                 chosen = _choose_sheet(workbook, sheet)
-        except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        except BaseException as error:
+            # A panic in the reader arrives as a BaseException whose class cannot be imported.
+            if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+                raise
             raise InvalidInput(
                 f"The file cannot be read as an Excel workbook ({quote(str(error))}). "
                 "Save it again as .xlsx, without a password."
@@ -74,7 +89,8 @@ def _check_archive(data: bytes, limits: Limits) -> None:
     """Refuse a workbook that would unpack, or spread its cells, past the limits.
 
     The reader lays out every cell between a sheet's first and last, so one stray cell in a far
-    corner would ask for more memory than there is.
+    corner would ask for more memory than there is. It also copies a string that is stored once
+    into every cell that uses it.
     """
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
@@ -82,20 +98,34 @@ def _check_archive(data: bytes, limits: Limits) -> None:
                 "The file is an archive, but no .xlsx workbook. Unpack it, or save the table as "
                 "CSV, Excel (.xlsx or .xls), Parquet or JSON Lines."
             )
-        members = archive.infolist()
-        unpacked = sum(member.file_size for member in members)
+        unpacked = sum(member.file_size for member in archive.infolist())
         limits.enforce("max_unpacked_bytes", unpacked, "unpacked bytes")
-        for member in members:
-            rows, columns, tail = 0, 0, b""
-            with archive.open(member) as part:
-                while piece := part.read(_PIECE_BYTES):
-                    piece, tail = tail + piece, piece[-_LONGEST_REFERENCE:]
-                    if member.filename.endswith("calcChain.xml"):
-                        continue
-                    rows = max(rows, *map(int, set(_ROW.findall(piece))), 0)
-                    columns = max(columns, *map(_column_number, set(_COLUMN.findall(piece))), 0)
-                    if columns:
-                        enforce_size(limits, rows - 1, columns)
+        shared = b"".join(
+            archive.read(member)
+            for member in archive.infolist()
+            if member.filename.lower().endswith("sharedstrings.xml")
+        )
+        sizes = {b"%d" % at: len(item) for at, item in enumerate(_STRING.split(shared)[1:])}
+        for member in archive.infolist():
+            if member.filename.endswith("calcChain.xml"):
+                continue
+            rows = columns = 0
+            for piece in _pieces(archive, member):
+                rows = max(rows, *map(int, set(_ROW.findall(piece))), 0)
+                columns = max(columns, *map(_column_number, set(_COLUMN.findall(piece))), 0)
+                if columns:
+                    enforce_size(limits, rows - 1, columns)
+                unpacked += sum(sizes.get(at, 0) for at in _STRING_USE.findall(piece))
+                limits.enforce("max_unpacked_bytes", unpacked, "unpacked bytes")
+
+
+def _pieces(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """Pieces that overlap, so that no cell's reference is cut in two."""
+    tail = b""
+    with archive.open(member) as part:
+        while piece := part.read(_PIECE_BYTES):
+            yield tail + piece
+            tail = piece[-_LONGEST_REFERENCE:]
 
 
 def _column_number(letters: bytes) -> int:
@@ -113,12 +143,12 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineShe
         name = (by_number | {fold(name): name for name in names}).get(fold(wanted))
         if name is None:
             raise InvalidInput(f"`sheet` is {quote(wanted)}. Choose one of {quote_some(names)}.")
-        return workbook.get_sheet_by_name(name)
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     filled: list[str] = []
     table = last = None
     for name in visible:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.height:
             filled.append(name)
             last = sheet

@@ -23,6 +23,8 @@ class Grid:
 
     # Whether the format itself tells strings from numbers, and has a missing value.
     typed = False
+    # Whether columns have an order, which the keys of records do not.
+    ordered = True
     # What separates the cells of a text file.
     delimiter: str | None = None
 
@@ -34,7 +36,7 @@ class Grid:
         self.flaws: dict[int, tuple[int, str]] = {}
         # Columns that some record has no key for, with the first such row.
         self.absent: dict[int, int] = {}
-        # Text columns in which some cells were stored as numbers, and so have a decimal point.
+        # Columns in which some cells were stored as numbers, and so have a decimal point.
         self.pointed: set[int] = set()
 
     def columns(self, start: int, header: list[str] | None) -> list[Cells]:
@@ -44,9 +46,9 @@ class Grid:
     def locate(self, row: int) -> str:
         return f"row {row + 1}"
 
-    def is_bare(self, row: int) -> bool:
-        """Whether a blank row is certainly no row of missing values."""
-        return False
+    def meant_as_rows(self, blank: list[int], last: int, width: int) -> list[int]:
+        """Those blank rows that may be rows of missing values, given the last that is not blank."""
+        return [row for row in blank if row < last]
 
 
 def cell_text(value: object) -> str:

@@ -21,6 +21,7 @@ _PIECE_BYTES = 2**20
 
 class JsonLinesGrid(Grid):
     typed = True
+    ordered = False
 
     def __init__(self, data: bytes, limits: Limits) -> None:
         super().__init__()
@@ -86,6 +87,8 @@ class JsonLinesGrid(Grid):
             problem = f"{quote(values[row])} is not a single value."
             self.flaws.setdefault(position, (start + row, problem))
             values = [None] * len(values)
+        if {int, float}.intersection(map(type, values)):
+            self.pointed.add(position)
         return to_arrow(values)[0]
 
 
