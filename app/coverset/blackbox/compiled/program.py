@@ -30,7 +30,7 @@ Features = NDArray[np.void]
 
 _BLOCK_SLOTS = 1 << 16
 _MOST_BLOCK_ROWS = 64
-_NANOSECONDS_PER_SLOT = 0.3
+_NANOSECONDS_PER_SLOT = 0.2
 
 
 class Obstacle(Exception):
@@ -58,7 +58,7 @@ class Hints:
 
     # Values at which a tree splits, or that an imputer replaces.
     edges: defaultdict[int, list[Floats]]
-    # Means and spreads, from the first scaler.
+    # Centres and spreads, from the scalers.
     spreads: dict[int, tuple[float, float]]
     # Categories of an encoder, and the only ones that it takes where it refuses others.
     known: defaultdict[int, set[str | float]]

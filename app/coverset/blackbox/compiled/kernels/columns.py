@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from coverset.arrays import subroutine
-from coverset.blackbox.compiled.kernels.machine import Pointer, choose, clip, load, store
+from coverset.blackbox.compiled.kernels.machine import Pointer, choose, clip, load, splat, store
 from coverset.blackbox.compiled.layout import LANES
 
 
@@ -31,6 +31,8 @@ def gather(
 ) -> None:
     """Copy slots. Where `hot` is not negative, write whether the slot equals it."""
     for row in range(0, end, stride):
+        # Leftovers in the last vector could be subnormal, which some processors are slow at.
+        store(y, row + (width - 1) // LANES * LANES, splat(0.0))
         for j in range(width):
             value = x[row + slots[j]]
             y[row + j] = choose(hot[j] < 0, value, 1.0 * (value == hot[j]))

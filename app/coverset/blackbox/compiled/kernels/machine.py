@@ -1,3 +1,4 @@
+# mypy: allow-untyped-calls
 """Raw pointers and vectors, which numba does not offer.
 
 A pointer carries no reference count and no wrap-around of negative indices. Vector arithmetic is
@@ -20,6 +21,8 @@ Pointer = Any
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+# ln(2), as a short part whose multiples are exact, and the rest.
+_LN2_PARTS = (726817 / 2**20, 4.7493250390316726e-07)
 
 
 class _VectorType(types.Type):
@@ -65,14 +68,16 @@ halves = _pointer_to(types.uint32)
 octets = _pointer_to(types.uint8)
 
 
-@intrinsic
-def start_of(context: Any, array: Any) -> Any:
+def _start_of(context: Any, array: Any) -> Any:
     """A pointer to an array's data. It does not keep the array alive."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return context.make_array(array)(context, builder, arguments[0]).data
 
     return types.CPointer(array.dtype)(array), generate
+
+
+start_of: Any = intrinsic(_start_of)
 
 
 def _address(builder: Any, base: Any, index: Any) -> Any:
@@ -106,8 +111,7 @@ def _exp(builder: Any, x: Any) -> Any:
     rounder = constant(1.5 * 2**52)
     shifted = _multiply_add(builder, x, constant(1 / math.log(2)), rounder)
     k = builder.fsub(shifted, rounder)
-    ln2_high = 726817 / 2**20
-    for part in (ln2_high, 4.7493250390316726e-07):
+    for part in _LN2_PARTS:
         x = _multiply_add(builder, k, constant(-part), x)
     series = constant(1 / math.factorial(13))
     for power in range(12, -1, -1):

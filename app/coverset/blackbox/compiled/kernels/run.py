@@ -10,7 +10,15 @@ import numpy as np
 from coverset.arrays import Floats, Ints, kernel, subroutine
 from coverset.blackbox.compiled import layout
 from coverset.blackbox.compiled.kernels import algebra, columns, trees
-from coverset.blackbox.compiled.kernels.machine import Pointer, floats, halves, start_of, words
+from coverset.blackbox.compiled.kernels.machine import (
+    Pointer,
+    floats,
+    halves,
+    splat,
+    start_of,
+    store,
+    words,
+)
 from coverset.blackbox.compiled.layout import LANES, Op
 
 
@@ -75,7 +83,7 @@ def _run_block(
     for row in range(rows):
         for j in range(inputs):
             slots[row * stride + j] = cells[row * n_columns + j]
-        slots[row * stride + inputs] = 0.0
+        store(slots, row * stride + inputs, splat(0.0))
     instruction = words(program, layout.HEADER_WORDS)
     for _ in range(program[layout.INSTRUCTIONS]):
         refused = _execute(program, instruction, slots, rows, work)
@@ -98,6 +106,7 @@ def _run_block(
 def _run_programs(code: Ints, values: Floats, out: Floats, scratch: Ints) -> tuple[int, int]:
     n_models, n_rows, n_classes = out.shape
     n_columns = values.shape[1]
+    # From a cache line's start: the lists of walks, the keys, then the slots.
     work = words(start_of(scratch), -(np.int64(scratch.ctypes.data) // 8) % LANES)
     for model in range(n_models):
         program = words(start_of(code), code[model])

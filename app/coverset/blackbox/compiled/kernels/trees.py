@@ -155,7 +155,7 @@ def trees(
             for tree in range(size):
                 for row in range(rows):
                     y[row * stride + output] += values[work[tree * rows + row]]
-                output = choose(output + 1 < outputs, output + 1, output * 0)
+                output = output + 1 if output + 1 < outputs else 0
         else:
             for row in range(rows):
                 for k in range(0, outputs, 2 * LANES):

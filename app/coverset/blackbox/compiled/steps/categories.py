@@ -131,7 +131,7 @@ def _code(program: Program, feature: np.void, value: Any) -> float:
         program.hints.known[column].add(value)
         position = program.category_positions[column].get(value)
         if position is not None:
-            return position
+            return float(position)
         program.hashes_strings = True
         return hashed_code(value)
     if value is None and feature["string"]:

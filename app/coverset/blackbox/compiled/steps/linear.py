@@ -50,8 +50,9 @@ def _activate(program: Program, name: str, features: Features) -> Features:
 def gaussian_nb(program: Program, model: Any, features: Features) -> Features:
     source = program.numbers(features)
     terms = padded(np.stack([as_floats(model.theta_).T, -0.5 / as_floats(model.var_).T], 1), LANES)
-    by_vector = terms.reshape(len(source), 2, -1, LANES).transpose(2, 0, 1, 3)
+    by_vector = terms.reshape(len(source), 2, terms.shape[2] // LANES, LANES).transpose(2, 0, 1, 3)
     target = program.allocate(len(model.theta_))
     program.emit(Op.DISTANCES, source, target, by_vector, nanoseconds=terms.size / 20)
-    constant = np.log(model.class_prior_) - 0.5 * np.log(2.0 * np.pi * model.var_).sum(axis=1)
-    return scale(program, target, plus=constant)
+    # In the model's own precision, as scikit-learn has them.
+    log_priors, log_volumes = np.log(model.class_prior_), np.log(2 * np.pi * model.var_).sum(axis=1)
+    return scale(program, target, plus=as_floats(log_priors) - 0.5 * as_floats(log_volumes))

@@ -66,7 +66,7 @@ def emit_trees(
     values: Floats,
     turns: Turns = NO_TURNS,
 ) -> Features:
-    """Add the leaves to `target`. `values` has shape (nodes,) if boosted, else (leaves, outputs)."""
+    """Add the leaves to `target`. `values` is (nodes,) if boosted, else (leaves, outputs)."""
     places, distances = _arrange(trees)
     key_bits = (2 * len(source)).bit_length()
     require(distances.max(initial=0) < 1 << (32 - key_bits), "its trees are too large")
