@@ -186,3 +186,10 @@ def test_an_empty_sample_is_no_obstacle():
     model = fitted("forest")
     schema, classes = describe(model)
     assert program_of(model, schema, classes, Table(schema, np.empty((0, 4))))
+
+
+@pytest.mark.parametrize("width", [7, 50, 300])
+def test_naive_bayes_with_variances_near_zero(width):
+    x = np.random.default_rng(0).normal(size=(90, width))
+    model = GaussianNB().fit(x * (np.arange(width) > 0), np.arange(90) % 3)
+    assert_agrees(model, pd.DataFrame(x))

@@ -9,7 +9,7 @@ from enum import IntEnum
 import xxhash
 
 # Raise it with any change to what a stored program means.
-PROGRAM_FORMAT = 1
+PROGRAM_FORMAT = 2
 
 # Words in a vector, and in a cache line. Arrays and runs of slots are padded to it.
 LANES = 8

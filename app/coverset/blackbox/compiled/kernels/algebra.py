@@ -5,6 +5,7 @@ import math
 from coverset.arrays import subroutine
 from coverset.blackbox.compiled.kernels.machine import (
     Pointer,
+    Vector,
     choose,
     clip,
     exp,
@@ -54,7 +55,7 @@ def dense(
 
 
 @subroutine
-def _store_panel(y: Pointer, at: int, low: object, high: object) -> None:
+def _store_panel(y: Pointer, at: int, low: Vector, high: Vector) -> None:
     store(y, at, low)
     store(y, at + LANES, high)
 
@@ -72,15 +73,31 @@ def embed(x: Pointer, y: Pointer, end: int, stride: int, outputs: int, table: Po
 def distances(
     x: Pointer, y: Pointer, end: int, stride: int, width: int, outputs: int, terms: Pointer
 ) -> None:
-    """Sum of (x - centre)**2 * weight. `terms` has shape (outputs / LANES, width, 2, LANES)."""
+    """Sum of (x - centre)**2 / variance, in the order in which NumPy adds up to 128 numbers.
+
+    `terms` has shape (outputs / LANES, width, 2, LANES).
+    """
+    whole = width - width % 8
     for k in range(0, outputs, LANES):
+        own = floats(terms, 2 * k * width)
         for row in range(0, end, stride):
+            cells = floats(x, row)
             total = splat(0.0)
-            for j in range(width):
-                at = 2 * (k * width + j * LANES)
-                gap = splat(x[row + j]) - load(terms, at)
-                total = multiply_add(gap * gap, load(terms, at + LANES), total)
+            for half in range(0, 8, 4):
+                a = b = c = d = splat(0.0)
+                for j in range(half, whole, 8):
+                    a, b = a + _distance(cells, own, j), b + _distance(cells, own, j + 1)
+                    c, d = c + _distance(cells, own, j + 2), d + _distance(cells, own, j + 3)
+                total = total + ((a + b) + (c + d))
+            for j in range(whole, width):
+                total = total + _distance(cells, own, j)
             store(y, row + k, total)
+
+
+@subroutine
+def _distance(x: Pointer, terms: Pointer, j: int) -> Vector:
+    gap = splat(x[j]) - load(terms, 2 * j * LANES)
+    return gap * gap / load(terms, (2 * j + 1) * LANES)
 
 
 @subroutine

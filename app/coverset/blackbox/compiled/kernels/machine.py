@@ -18,6 +18,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from coverset.blackbox.compiled.layout import LANES
 
 Pointer = Any
+Vector = Any
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)

@@ -76,6 +76,13 @@ def softmax(program: Program, scores: Features) -> Features:
     return elementwise(program, Op.SOFTMAX, scores)
 
 
+def average(program: Program, members: list[Features]) -> Features:
+    if len(members) == 1:
+        return members[0]
+    source = program.numbers(np.stack(members).ravel())
+    return program.emit(Op.MEAN, source, program.allocate(len(members[0])))
+
+
 def require(condition: object, otherwise: str) -> None:
     if not condition:
         raise Obstacle(otherwise)

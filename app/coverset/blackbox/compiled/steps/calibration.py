@@ -36,13 +36,6 @@ def calibrate(program: Program, member: Any, responses: Features, are_scores: bo
     )
 
 
-def average(program: Program, members: list[Features]) -> Features:
-    if len(members) == 1:
-        return members[0]
-    source = program.numbers(np.stack(members).ravel())
-    return program.emit(Op.MEAN, source, program.allocate(len(members[0])))
-
-
 def _sigmoid(program: Program, calibrators: list[Any], responses: Features) -> Features:
     slopes, shifts = -np.array([(curve.a_, curve.b_) for curve in calibrators]).T
     return elementwise(program, Op.LOGISTIC, scale(program, responses, times=slopes, plus=shifts))

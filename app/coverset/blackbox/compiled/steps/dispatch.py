@@ -28,7 +28,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from coverset.blackbox.compiled.program import Features, Obstacle, Program
 from coverset.blackbox.compiled.steps import calibration, categories, linear, numeric, trees
-from coverset.blackbox.compiled.steps.arithmetic import require, scale, softmax
+from coverset.blackbox.compiled.steps.arithmetic import average, require, scale, softmax
 
 Step = Callable[[Program, Any, Features], Features]
 
@@ -131,7 +131,7 @@ def _calibrated(program: Program, model: Any, features: Features) -> Features:
         has_scores = hasattr(inner, "decision_function")
         responses = _apply(SCORERS if has_scores else CLASSIFIERS, program, inner, inputs)
         members.append(calibration.calibrate(program, member, responses, has_scores))
-    return calibration.average(program, members)
+    return average(program, members)
 
 
 # Each writes `transform`.

@@ -4,15 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from coverset.arrays import Floats
 from coverset.blackbox.compiled.layout import LANES, Op
 from coverset.blackbox.compiled.program import Features, Program, padded
 from coverset.blackbox.compiled.steps.arithmetic import (
     as_floats,
+    average,
     elementwise,
     linear,
     require,
     scale,
 )
+
+_LONGEST_RUN = 128
 
 
 def linear_model(program: Program, model: Any, features: Features) -> Features:
@@ -48,11 +52,24 @@ def _activate(program: Program, name: str, features: Features) -> Features:
 
 
 def gaussian_nb(program: Program, model: Any, features: Features) -> Features:
-    source = program.numbers(features)
-    terms = padded(np.stack([as_floats(model.theta_).T, -0.5 / as_floats(model.var_).T], 1), LANES)
-    by_vector = terms.reshape(len(source), 2, terms.shape[2] // LANES, LANES).transpose(2, 0, 1, 3)
-    target = program.allocate(len(model.theta_))
-    program.emit(Op.DISTANCES, source, target, by_vector, nanoseconds=terms.size / 20)
-    # In the model's own precision, as scikit-learn has them.
-    log_priors, log_volumes = np.log(model.class_prior_), np.log(2 * np.pi * model.var_).sum(axis=1)
-    return scale(program, target, plus=as_floats(log_priors) - 0.5 * as_floats(log_volumes))
+    """A tiny variance makes scores of 1e9, so every rounding has to be scikit-learn's own."""
+    terms = padded(np.stack([as_floats(model.theta_).T, as_floats(model.var_).T], axis=1), LANES)
+    require(len(terms) == len(features), "its means are damaged")
+    total = _distances(program, program.numbers(features), terms, len(model.theta_))
+    log_volumes = np.log(2 * np.pi * model.var_).sum(axis=1)
+    likelihoods = scale(program, total, times=-0.5, plus=-0.5 * log_volumes)
+    return scale(program, likelihoods, plus=np.log(model.class_prior_))
+
+
+def _distances(program: Program, source: Features, terms: Floats, n_classes: int) -> Features:
+    """Summed by halves, split as NumPy splits them."""
+    if len(source) <= _LONGEST_RUN:
+        by_vector = terms.reshape(len(source), 2, -1, LANES).transpose(2, 0, 1, 3)
+        target = program.allocate(n_classes)
+        return program.emit(Op.DISTANCES, source, target, by_vector, nanoseconds=terms.size / 12)
+    middle = len(source) // 16 * 8
+    halves = [
+        _distances(program, source[part], terms[part], n_classes)
+        for part in (slice(middle), slice(middle, None))
+    ]
+    return scale(program, average(program, halves), times=2)
