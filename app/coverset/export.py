@@ -1,6 +1,7 @@
 """Write a scikit-learn model as a skops file. Shared by the server and the client."""
 
 import copy
+import zipfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,17 +10,22 @@ import pandas as pd
 import skops.io
 from sklearn.base import BaseEstimator
 
+_TREES = ("Tree", "TreePredictor", "Booster")
 _PLAIN = frozenset({str, int, float, bool, type(None), np.int64, np.float64})
 
 
 def to_skops(estimator: Any) -> bytes:
     """The estimator as a skops file. The estimator itself is left as it is."""
-    if any(_repairs(part) for part in parts(estimator)):
+    held = list(parts(estimator))
+    if any(map(_repairs, held)):
         estimator = copy.deepcopy(estimator)
         for part in list(parts(estimator)):
             for name, value in _repairs(part).items():
                 setattr(part, name, value)
-    data: bytes = skops.io.dumps(estimator)
+    # Trees shrink several times over, and quickly. Arrays of floats do neither.
+    has_trees = any(type(part).__name__ in _TREES for part in held)
+    compression = zipfile.ZIP_DEFLATED if has_trees else zipfile.ZIP_STORED
+    data: bytes = skops.io.dumps(estimator, compression=compression, compresslevel=1)
     return data
 
 

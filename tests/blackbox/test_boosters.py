@@ -5,7 +5,6 @@ import sys
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
-from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -58,22 +57,31 @@ def test_served_and_refitted_as_the_library_would(make, arrange):
 
     names, train = np.array(["ant", "bee", "cow"])[LABELS], np.flatnonzero(LABELS != 1)
     _, answer = refit(model, rows, names, [train])
-    expected = clone(model).fit(rows[LABELS != 1], LABELS[train] // 2).predict_proba(rows)
+    expected = arrange(make())[0].fit(rows[LABELS != 1], LABELS[train] // 2).predict_proba(rows)
     np.testing.assert_allclose(answer[0][:, [0, 2]], expected, atol=1e-6)
     assert not answer[0][:, 1].any()
 
 
 @pytest.mark.parametrize(
-    "model",
-    [
-        XGBClassifier(n_estimators=2, objective="multi:softmax", num_class=3),
-        lightgbm(objective="multiclass", num_class=3),
-    ],
+    ("make", "objective"), [(xgboost, "multi:softmax"), (lightgbm, "multiclass")]
 )
-def test_a_stated_number_of_classes_does_not_bind_a_fold(model):
+def test_a_stated_number_of_classes_does_not_bind_a_fold(make, objective):
     values, labels = numbers()
-    _, answer = refit(model.fit(values, labels), values, labels, [np.flatnonzero(labels != 1)])
-    assert (answer[0].argmax(axis=1) == labels)[labels != 1].all()
+    train = np.flatnonzero(labels != 2)
+    model = make().set_params(objective=objective, num_class=3).fit(values, labels)
+    _, answer = refit(model, values, labels, [train])
+    expected = make().fit(values[train], labels[train]).predict_proba(values)
+    np.testing.assert_allclose(answer[0][:, :2], expected, atol=1e-6)
+
+
+@each_library
+@pytest.mark.filterwarnings("ignore:.*eval_set")
+def test_a_model_that_stopped_early_is_refitted_without_a_validation_set(make):
+    values, labels = numbers()
+    model = make().set_params(early_stopping_rounds=2)
+    model.fit(values, labels, eval_set=[(values, labels)])
+    _, answer = refit(model, values, labels, [np.arange(60)])
+    np.testing.assert_allclose(answer[0], make().fit(values, labels).predict_proba(values), 1e-6)
 
 
 @each_library
@@ -82,6 +90,13 @@ def test_an_upload_lists_its_native_categories(make):
     found = inspect_model(dump_model(model.fit(rows, LABELS)), Limits())
     categories = [column.categories for column in found.schema.columns]
     assert categories == [(), ("007", "NA", "oslo"), (1, 2, 3), ()]
+
+
+def test_categories_that_xgboost_has_garbled_are_refused():
+    model, rows = on_categoricals(xgboost())
+    rows["city"] = rows["city"].cat.rename_categories({"NA": "Åland"})
+    with pytest.raises(IncompatibleModel, match="ASCII"):
+        served(model.fit(rows, LABELS))
 
 
 @each_library
@@ -115,7 +130,7 @@ def test_lightgbm_indices_out_of_range_are_refused(field, monkeypatch):
 
 
 def test_a_file_that_makes_lightgbm_abort_is_refused(monkeypatch):
-    data = lightgbm_file_with(monkeypatch, (r"\nleft_child=", "\nleft_child=999"))
+    data = lightgbm_file_with(monkeypatch, (r"tree_sizes=", "tree_sizes=1"))
     with pytest.raises(UnsafeModel, match="crashed"):
         inspect_model(data, Limits())
 

@@ -21,9 +21,7 @@ def library_of(part: Any) -> str | None:
 
 
 def check_lightgbm_settings(settings: list[tuple[str, Any]]) -> None:
-    from lightgbm.basic import _ConfigAliases
-
-    outside = _ConfigAliases.get(*_OUTSIDE_SETTINGS)
+    outside = _lightgbm_aliases(*_OUTSIDE_SETTINGS)
     for name, value in settings:
         # LightGBM joins its settings into one string, so "=" in one of them could start another.
         if name in outside or "=" in f"{name}{value}":
@@ -33,14 +31,26 @@ def check_lightgbm_settings(settings: list[tuple[str, Any]]) -> None:
             )
 
 
-def follow_the_class_count(model: Any) -> None:
-    """Let the library choose between its two-class and many-class losses: a fold may lack one."""
-    if library_of(model) == "xgboost" and str(model.objective).startswith("multi:"):
-        model.objective = "binary:logistic"
-        (vars(model).get("kwargs") or {}).pop("num_class", None)
-    elif library_of(model) == "lightgbm" and model.objective in ("binary", "multiclass", "softmax"):
-        model.objective = None
-        model._other_params.pop("num_class", None)
+def suit_to_folds(model: Any) -> None:
+    """Drop what a fold cannot honour: a fixed number of classes, and a validation set."""
+    if library_of(model) == "xgboost":
+        model.early_stopping_rounds = None
+        if str(model.objective).startswith("multi:"):
+            model.objective = "binary:logistic"
+            (vars(model).get("kwargs") or {}).pop("num_class", None)
+    elif library_of(model) == "lightgbm":
+        dropped = _lightgbm_aliases("early_stopping_round")
+        if model.objective in (None, "binary", "multiclass", "softmax"):
+            model.objective = None
+            dropped |= _lightgbm_aliases("num_class")
+        for name in dropped:
+            model._other_params.pop(name, None)
+
+
+def _lightgbm_aliases(*names: str) -> set[str]:
+    from lightgbm.basic import _ConfigAliases
+
+    return _ConfigAliases.get(*names)
 
 
 def booster_names(model: Any) -> list[str] | None:
@@ -57,11 +67,7 @@ def booster_names(model: Any) -> list[str] | None:
 def booster_categories(model: Any) -> dict[int, list[Any]]:
     """The categories of each column that was a pandas categorical, by position."""
     if library_of(model) == "xgboost":
-        booster = model.get_booster()
-        if "c" not in (booster.feature_types or ()):
-            return {}
-        columns = booster.get_categories(export_to_arrow=True).to_arrow() or ()
-        return {at: known.to_pylist() for at, (_, known) in enumerate(columns) if known is not None}
+        return _xgboost_categories(model.get_booster())
     categories = model.booster_.pandas_categorical
     if not categories:
         return {}
@@ -73,3 +79,18 @@ def booster_categories(model: Any) -> dict[int, list[Any]]:
             "OrdinalEncoder before it."
         )
     return dict(zip(positions, categories, strict=True))
+
+
+def _xgboost_categories(booster: Any) -> dict[int, list[Any]]:
+    if "c" not in (booster.feature_types or ()):
+        return {}
+    # The arrays point into memory that is freed with `owner`, so it must outlive them.
+    owner = booster.get_categories(export_to_arrow=True)
+    columns = {at: known for at, (_, known) in enumerate(owner.to_arrow()) if known is not None}
+    for known in columns.values():
+        if known.type == "string" and not known.buffers()[2].to_pybytes().isascii():
+            raise IncompatibleModel(
+                "XGBoost garbles the names of categories with letters outside ASCII, so they "
+                "cannot be matched. Put an OrdinalEncoder or a OneHotEncoder before it."
+            )
+    return {at: known.to_pylist() for at, known in columns.items()}

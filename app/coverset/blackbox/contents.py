@@ -35,10 +35,14 @@ def check_contents(model: Any) -> None:
         if has_lightgbm:
             check_lightgbm_settings([s for s in searched if not hasattr(s[1], "get_params")])
         if not _is_sound(part, state):
-            raise UnsafeModel(
-                f"The model's {name} has an index or an array size out of range, so the file is "
-                "damaged or was edited. Save the model again."
-            )
+            raise _out_of_range(name)
+
+
+def _out_of_range(name: str) -> UnsafeModel:
+    return UnsafeModel(
+        f"The model's {name} has an index or an array size out of range, so the file is damaged "
+        "or was edited. Save the model again."
+    )
 
 
 def _searched_settings(state: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -65,8 +69,8 @@ def _check_settings(owner: str, settings: list[tuple[str, Any]]) -> None:
 
 
 def _is_sound(part: Any, state: dict[str, Any]) -> bool:
-    if type(part).__name__ == "Booster":
-        return _sound_xgboost(part) if library_of(part) == "xgboost" else _sound_lightgbm(part)
+    if type(part).__name__ == "Booster" and library_of(part) == "xgboost":
+        return _sound_xgboost(part)
     return all(
         is_sound(part)
         for kinds, fitted_mark, is_sound in _CHECKS
@@ -221,13 +225,14 @@ def _sound_xgboost_tree(tree: dict[str, Any], width: int) -> bool:
     )
 
 
-def _sound_lightgbm(booster: Any) -> bool:
-    text = booster.model_to_string().partition("end of trees")[0]
-    for block in text.split("\nTree=")[1:]:
-        fields = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
-        if not _sound_lightgbm_tree(fields, booster.num_feature()):
-            return False
-    return True
+def check_lightgbm_text(text: str) -> None:
+    """Check a saved model before LightGBM reads it: reading alone follows its indices."""
+    header, *trees = (
+        dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
+        for block in text.partition("\nend of trees")[0].split("\nTree=")
+    )
+    if not all(_sound_lightgbm_tree(tree, int(header["max_feature_idx"]) + 1) for tree in trees):
+        raise _out_of_range("Booster")
 
 
 def _sound_lightgbm_tree(fields: dict[str, str], width: int) -> bool:

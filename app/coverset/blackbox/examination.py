@@ -70,7 +70,9 @@ def _inspect(estimator: Any, data: bytes, limits: Limits) -> Inspected:
 def _check_repeatable(estimator: Any, classes: tuple[Label, ...], sample: Table) -> None:
     model = SklearnModels([estimator], sample.schema, classes)
     rows = np.arange(len(sample))
-    alone = np.concatenate([model.probabilities(sample.take(row[None])) for row in rows], axis=1)
+    alone = np.concatenate(
+        [model.probabilities(sample.take(rows[row : row + 1])) for row in rows], axis=1
+    )
     together = model.probabilities(sample.take(np.tile(rows, 4)))
     if not np.allclose(np.tile(alone, (1, 4, 1)), together, rtol=0, atol=1e-4):
         raise IncompatibleModel(

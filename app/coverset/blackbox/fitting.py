@@ -12,7 +12,7 @@ from sklearn.dummy import DummyClassifier
 
 from coverset.arrays import Ints
 from coverset.blackbox.base import Member
-from coverset.blackbox.boosters import follow_the_class_count, library_of
+from coverset.blackbox.boosters import library_of, suit_to_folds
 from coverset.blackbox.members import member_of
 from coverset.blackbox.model_file import dump_model
 from coverset.blackbox.recipe_pipelines import fit_recipe, recipe_column, recipe_layout
@@ -117,7 +117,7 @@ def _prepare(estimator: Any, seed: int) -> None:
         state = getattr(part, "__dict__", {})
         if isinstance(part, BaseEstimator):
             run_quietly_on_one_thread(part)
-            follow_the_class_count(part)
+            suit_to_folds(part)
         if state.get("random_state", 0) is None and not _is_ordered_splitter(part):
             part.random_state = seed % 2**31
 

@@ -13,6 +13,7 @@ from coverset.settings import Limits
 from coverset.tables.schema import Label, Schema
 from coverset.tables.table import Table
 
+_EXIT_SECONDS = 5
 _SPARE_MEMORY = 4 * 2**30
 
 
@@ -45,7 +46,7 @@ def inspect_trusted(path: Path, limits: Limits) -> Inspected:
 def _in_child(source: bytes | Path, limits: Limits) -> Inspected:
     # Children are forked from a process that has scikit-learn imported and no threads.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["coverset.blackbox.examination"])
+    context.set_forkserver_preload(["coverset.blackbox.preload"])
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_examine, args=(source, limits, sender), daemon=True)
     with receiver:
@@ -59,6 +60,9 @@ def _in_child(source: bytes | Path, limits: Limits) -> Inspected:
                 )
             outcome: Inspected | CoversetError = receiver.recv()
         except (EOFError, OSError):
+            child.join(_EXIT_SECONDS)
+            if child.exitcode == 1:
+                raise CoversetError("The process that checks models failed; see the log.") from None
             raise UnsafeModel(
                 "The model crashed the process that was checking it, so the file is damaged or "
                 "needs too much memory. Save the model again."

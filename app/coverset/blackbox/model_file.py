@@ -12,7 +12,7 @@ import skops.io
 from coverset.blackbox.allow_list import CHECK_ARRAY, PANDAS_NA, allowed_names
 from coverset.blackbox.archive import check_size, enforce_size, open_archive
 from coverset.blackbox.boosters import LIBRARIES
-from coverset.blackbox.contents import check_contents
+from coverset.blackbox.contents import check_contents, check_lightgbm_text
 from coverset.errors import IncompatibleModel, UnsafeModel, quote, quote_some
 from coverset.export import to_skops
 from coverset.settings import Limits
@@ -75,6 +75,10 @@ def _load(data: bytes, nodes: list[Node]) -> Any:
                 f"The model needs {title}, which is not enabled on this server. Its operator "
                 f"enables it with `pip install 'coverset[{package}]'`."
             )
+    if "lightgbm.basic.Booster" in names:
+        for node in nodes:
+            if node["__loader__"] == "JsonNode" and "max_feature_idx=" in node["content"]:
+                check_lightgbm_text(json.loads(node["content"]))
     if PANDAS_NA in names or any(map(_has_false_key, nodes)):
         data = _mended(data)
     model = skops.io.loads(data, trusted=sorted(names))
