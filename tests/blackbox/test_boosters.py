@@ -79,7 +79,7 @@ def test_a_stated_number_of_classes_does_not_bind_a_fold(make, objective):
 def test_a_model_that_stopped_early_is_refitted_without_a_validation_set(make):
     values, labels = numbers()
     model = make().set_params(early_stopping_rounds=2)
-    model.fit(values, labels, eval_set=[(values, labels)])
+    model.fit(values, labels, eval_set=[(values[:9], labels[:9])])
     _, answer = refit(model, values, labels, [np.arange(60)])
     np.testing.assert_allclose(answer[0], make().fit(values, labels).predict_proba(values), 1e-6)
 

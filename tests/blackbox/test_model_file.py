@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import scipy.stats
 import skops.io
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
@@ -16,6 +17,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -52,6 +54,8 @@ def test_weights_of_boolean_classes_survive(dump):
         (FunctionTransformer(StandardScaler().fit), "StandardScaler"),
         (FunctionTransformer(CountVectorizer), "CountVectorizer"),
         (CountVectorizer(input="filename"), "file names"),
+        (GridSearchCV(CountVectorizer(), {"input": ["content", "filename"]}), "file names"),
+        (RandomizedSearchCV(SVC(), {"C": scipy.stats.uniform()}), "to_skops"),
         (make_pipeline(StandardScaler(), memory="cache"), "memory="),
     ],
 )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from coverset.blackbox.fitting import fit_members, fitted_schema
+from coverset.blackbox.model_file import load_model
 from coverset.blackbox.recipes import RECIPE_NAMES, Recipe, check_recipe
 from coverset.errors import InvalidInput, TooLarge
 from coverset.settings import Limits
@@ -43,6 +44,17 @@ def test_each_fits_tiny_folds(recipe):
     np.testing.assert_allclose(answer.sum(axis=2), 1)
     assert not answer[1][:, 1].any()
     assert (answer[2][:, 1] == 1).all()
+
+
+def test_text_and_a_column_of_many_categories():
+    labels = np.arange(300) % 2
+    frame = {"note": np.array(["so good", "so bad"])[labels], "shop": np.arange(300).astype(str)}
+    recipe = Recipe("logistic_regression")
+    schema = Schema((Column("note", "text"), Column("shop", "category")))
+    table = table_of(frame, fitted_schema(recipe, table_of(frame, schema)))
+    members = fit_members(recipe, table, labels, (0, 1), [np.arange(200)], 0)
+    assert (answers(members, table, (0, 1))[0].argmax(axis=1) == labels).all()
+    assert load_model(members[0].skops)[-1].n_features_in_ == 100 + 3
 
 
 def test_the_seed_decides_the_fit():

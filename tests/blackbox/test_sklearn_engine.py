@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,13 +11,14 @@ from sklearn.ensemble import (
     StackingClassifier,
     VotingClassifier,
 )
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import IterativeImputer, SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -233,6 +236,30 @@ def test_neighbours_at_equal_distances_are_chosen_alike_in_any_batch(params):
     model = KNeighborsClassifier(**params).fit(values[:600], random.integers(0, 3, 600))
     alone = np.vstack([model.predict_proba(row[None]) for row in values[590:640]])
     np.testing.assert_allclose(served(model)[1](values[590:])[:50], alone, atol=1e-9)
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_an_empty_row_is_imputed_alike_alone_and_beside_others(output):
+    values, labels = numbers()
+    values[::3, 0] = values[1::5, 1] = values[0] = np.nan
+    rows = pd.DataFrame(values, columns=list("abcd")) if output == "pandas" else values
+    imputer = IterativeImputer(KNeighborsRegressor(1), max_iter=1).set_output(transform=output)
+    check_same(fit(make_pipeline(imputer, LogisticRegression()), rows, labels), rows)
+
+
+def test_threads_share_one_model():
+    frame, labels = people()
+    _, predict = served(mixed_pipeline().fit(frame, labels))
+    batches = [frame[start : start + 9] for start in range(0, 90, 9)]
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_allclose(np.vstack(list(pool.map(predict, batches))), predict(frame))
+
+
+def test_the_size_counts_the_arrays_that_a_model_holds():
+    values, labels = numbers(5000)
+    model = KNeighborsClassifier(algorithm="brute").fit(values, labels)
+    size = SklearnModels([model], number_table(values).schema, (0, 1, 2)).nbytes
+    assert values.nbytes < size < 2 * values.nbytes
 
 
 VALUES, LABELS = numbers()

@@ -62,6 +62,11 @@ def _load(data: bytes, nodes: list[Node]) -> Any:
         for node in nodes
         if node["__loader__"] == "PartialNode" and _name(node["content"]["func"]) != CHECK_ARRAY
     }
+    if any(name.startswith("scipy.stats.") for name in refused):
+        raise UnsafeModel(
+            "The model holds SciPy distributions, and reading one runs code. Save the search's "
+            "`best_estimator_`, or save it with `coverset.export.to_skops`."
+        )
     if refused:
         raise UnsafeModel(
             f"The model holds {quote_some(sorted(refused))}, which this server does not load. "

@@ -18,7 +18,7 @@ from coverset.arrays import Floats
 from coverset.blackbox.base import BadRow
 from coverset.blackbox.boosters import LIBRARIES, library_of
 from coverset.blackbox.layout import Layout
-from coverset.blackbox.neighbours import SteadySearch
+from coverset.blackbox.steady import make_steady
 from coverset.blackbox.tracing import trace
 from coverset.errors import IncompatibleModel, quote
 from coverset.export import parts
@@ -104,7 +104,7 @@ class _Model:
         self.writes_to_input = any(vars(step).get("copy") is False for step in steps)
         for step in steps:
             run_quietly_on_one_thread(step)
-            SteadySearch.install(step)
+            make_steady(step)
             if "decision_function_shape" in vars(step):
                 step.decision_function_shape = "ovr"
         self._has_probabilities = hasattr(estimator, "predict_proba")

@@ -1,14 +1,33 @@
-"""Make a nearest-neighbours model choose the same neighbours for a row in any batch."""
+"""Mend the steps whose answer for a row would depend on the other rows of its batch."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils import _safe_indexing
 from sklearn.utils.extmath import row_norms
 
 
-class SteadySearch:
+def make_steady(step: Any) -> None:
+    if isinstance(step, KNeighborsClassifier) and vars(step).get("_fit_method") == "brute":
+        step.kneighbors = _SteadySearch(step)
+    elif type(step).__name__ == "IterativeImputer" and "n_iter_" in vars(step):
+        step.transform = partial(_impute, step)
+
+
+def _impute(imputer: Any, rows: Any) -> Any:
+    """It skips its rounds when every cell of a batch is missing, so give it one more row."""
+    transform = type(imputer).transform
+    if not np.asarray(pd.isna(rows)).all():
+        return transform(imputer, rows)
+    if isinstance(rows, pd.DataFrame):
+        return transform(imputer, pd.concat([rows, rows[:1].fillna(0)]))[:-1]
+    return transform(imputer, np.vstack([rows, np.zeros_like(rows[:1])]))[:-1]
+
+
+class _SteadySearch:
     """Stands in for a model's `kneighbors`.
 
     A brute-force search gets its distances from a matrix product, whose rounding depends on the
@@ -19,11 +38,6 @@ class SteadySearch:
         self._model = model
         self._reach = float(row_norms(model._fit_X, squared=True).max()) + 1
         self._rounding = 100 * float(np.finfo(np.result_type(model._fit_X.dtype, 0.0)).eps)
-
-    @classmethod
-    def install(cls, step: Any) -> None:
-        if isinstance(step, KNeighborsClassifier) and vars(step).get("_fit_method") == "brute":
-            step.kneighbors = cls(step)
 
     def __call__(self, rows: Any, return_distance: bool = True) -> Any:
         model, search = self._model, KNeighborsClassifier.kneighbors
