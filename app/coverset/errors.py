@@ -1,5 +1,6 @@
 """What can go wrong, by stable code. Shared by the server and the client."""
 
+import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -17,7 +18,7 @@ class Notice:
 
 def quote(value: object) -> str:
     """Spell a user's value for a message: escaped, and short whatever its size."""
-    text = repr(value[: _LONGEST_QUOTE + 1] if isinstance(value, str | list) else value)
+    text = repr(value[: _LONGEST_QUOTE + 1]) if isinstance(value, str) else reprlib.repr(value)
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"
 
 
@@ -47,6 +48,10 @@ class Forbidden(CoversetError):
 
 class NotFound(CoversetError):
     code = "not_found"
+
+
+class MethodNotAllowed(CoversetError):
+    code = "method_not_allowed"
 
 
 class NotCalibrated(CoversetError):
@@ -111,3 +116,8 @@ class Overloaded(CoversetError):
 
 class Unavailable(CoversetError):
     code = "unavailable"
+
+    def __init__(self, detail: str, *, passing: bool = False) -> None:
+        """`passing` marks an outage, which work can wait out, as against damage or a full disk."""
+        super().__init__(detail)
+        self.passing = passing

@@ -37,6 +37,7 @@ class Limits(BaseSettings):
     max_trees: PositiveInt = 5_000
     max_iterations: PositiveInt = 100_000
     max_hidden_units: PositiveInt = 8_192
+    max_model_bytes: PositiveInt = 8192 * _MIB
     max_queued_jobs: PositiveInt = 100
     max_job_seconds: PositiveInt = 6 * 3600
     max_inspect_seconds: PositiveInt = 300
@@ -51,6 +52,7 @@ class Limits(BaseSettings):
 
 
 class Settings(Limits):
+    host: str = "127.0.0.1"
     models_dir: Path = Path("models")
     database_url: str | None = Field(default=None, repr=False)
     blob_url: str | None = None
@@ -63,11 +65,14 @@ class Settings(Limits):
 
     run_jobs: bool = True
     fit_processes: NonNegativeInt = 0
+    fit_niceness: NonNegativeInt = 10
     lease_seconds: PositiveFloat = 10
-    max_concurrent_work: PositiveInt = 64
+    max_concurrent_work: PositiveInt = 256
     model_cache_bytes: PositiveInt = 2048 * _MIB
     retention_days: PositiveFloat = 90
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    # Scratch files that the processes of one server share. `serve` sets it.
+    runtime_dir: Path | None = None
 
     @property
     def state_dir(self) -> Path:

@@ -30,14 +30,22 @@ def _count_below(scores: Floats, start: int, stop: int, plausibility: float) -> 
 
 
 @kernel
-def average_models(probabilities: Floats, row: int, out: Floats) -> None:
-    """Fill `out` with one row's mean over (models, rows, classes)."""
+def _average_row(probabilities: Floats, row: int, out: Floats) -> None:
     n_models, _, n_classes = probabilities.shape
     for label in range(n_classes):
         total = 0.0
         for model in range(n_models):
             total += probabilities[model, row, label]
         out[label] = total / n_models
+
+
+@kernel
+def average_models(probabilities: Floats) -> Floats:
+    """The mean over (models, rows, classes), summed in one order whatever the batch."""
+    out = np.empty(probabilities.shape[1:])
+    for row in range(len(out)):
+        _average_row(probabilities, row, out[row])
+    return out
 
 
 @kernel
@@ -76,13 +84,14 @@ def decide(
             rank_labels(probabilities[model, row], order)
             score_row(probabilities[model, row], order, u[row], terms, plausibility[model])
         if n_models > 1:
-            average_models(probabilities, row, mean)
+            _average_row(probabilities, row, mean)
             rank_labels(mean, order)
         for model in range(n_runs, n_models):
             for label in range(n_classes):
                 plausibility[0, label] = max(plausibility[0, label], plausibility[model, label])
 
-        for label in order:
+        for place in range(n_classes):
+            label = int(order[place])
             if vouching == ANY_LABEL:
                 first, last = 0, n_classes - 1
             elif vouching == OWN_LABEL:

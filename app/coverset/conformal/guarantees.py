@@ -62,4 +62,4 @@ def proven_coverage(
             return None
         folds = Fraction(n_models)
         slack = min(2 * (1 - 1 / folds) / (n / folds + 1), (1 - folds / n) / (folds + 1))
-    return float(max(0, 1 - 2 * level - slack))
+    return max(0.0, float(1 - 2 * level - slack))

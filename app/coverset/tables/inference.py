@@ -37,11 +37,15 @@ class InferringSource(ABC):
         """None for a value that would be a missing cell in a number column."""
 
     def infer_schema(
-        self, exclude: Sequence[str] = (), known: Schema | None = None
+        self,
+        exclude: Sequence[str] = (),
+        known: Schema | None = None,
+        excluded_before: Sequence[str] = (),
     ) -> tuple[Schema, list[Notice]]:
         header = self._columns(known)
         positions, named = _name_columns(header, known)
         dropped = {_excluded(name, positions, header) for name in exclude}
+        dropped |= {header.find(name) for name in excluded_before} - {None}
         earlier = {column.name: column for column in known.columns} if known else {}
         columns: dict[str, Column] = {}
         reasons: dict[str, str] = {}

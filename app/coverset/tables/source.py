@@ -37,12 +37,16 @@ class Source(Protocol):
         """
 
     def infer_schema(
-        self, exclude: Sequence[str] = (), known: Schema | None = None
+        self,
+        exclude: Sequence[str] = (),
+        known: Schema | None = None,
+        excluded_before: Sequence[str] = (),
     ) -> tuple[Schema, list[Notice]]:
         """Choose the columns to train a new model on, without those in `exclude`.
 
         Columns that cannot help become `ignored`. Those of `known` come first, in its order and
-        spelling, and it names the columns of rows that came without names.
+        spelling, and it names the columns of rows that came without names. Those in
+        `excluded_before` are left out too, but need not be there.
         """
 
     def infer_column(self, name: str, schema: Schema) -> Column:

@@ -1,0 +1,105 @@
+"""Predictions as JSON and as CSV."""
+
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, Field
+
+from coverset.api.bodies import Label
+from coverset.api.metrics import PredictionCounters
+from coverset.api.views import Guarantee
+from coverset.conformal import Sets
+from coverset.errors import Notice
+from coverset.registry.loaded import LoadedVersion
+from coverset.service.predict import PredictChoices, Prediction, Predictor
+from coverset.tables.csv_output import write_csv
+from coverset.tables.schema import spell
+from coverset.tables.source import Source
+
+
+class PredictionSets(BaseModel):
+    model: str
+    version: int
+    alpha: float
+    guarantee: Guarantee
+    sets: list[list[Label]] = Field(description="Each with its most probable label first.")
+    classes: list[Label]
+    ids: list[str] | None = None
+    probabilities: list[list[float]] | None = None
+    p_values: list[list[float]] | None = None
+    u: list[float] | None = None
+    warnings: list[Notice]
+
+
+class Answerer:
+    """Answers for one version. It writes `PredictionSets` without building one, for speed."""
+
+    def __init__(self, loaded: LoadedVersion) -> None:
+        self.predictor = loaded.derive(Predictor)
+        self._counters = PredictionCounters(loaded)
+        self._version = loaded.version
+        self._labels = np.array(self.predictor.classes, dtype=object)
+        self._classes_json = orjson.Fragment(orjson.dumps(self.predictor.classes))
+
+    def predict(self, source: Source, choices: PredictChoices) -> Prediction:
+        prediction = self.predictor.predict(source, choices)
+        self._counters.count(prediction)
+        return prediction
+
+    def label_lists(self, sets: Sets) -> list[list[Label]]:
+        labels = self._labels[sets.members].tolist()
+        if len(sets.sizes) == 1:
+            return [labels]
+        edges = accumulate(sets.sizes.tolist(), initial=0)
+        return [labels[start:stop] for start, stop in pairwise(edges)]
+
+    def as_json(self, prediction: Prediction, choices: PredictChoices) -> bytes:
+        answer = {
+            "model": self._version.model,
+            "version": self._version.number,
+            "alpha": prediction.alpha,
+            "guarantee": prediction.guarantee,
+            "sets": self.label_lists(prediction.sets),
+            "classes": self._classes_json,
+            "warnings": prediction.notices,
+        }
+        if prediction.reading.ids is not None:
+            answer["ids"] = prediction.reading.ids
+        for extra in choices.include:
+            answer[extra] = _extra(prediction, extra)
+        return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def as_csv(self, prediction: Prediction, choices: PredictChoices, id_column: str) -> bytes:
+        """`set` is a JSON list, the one spelling that is exact for any labels."""
+        columns: dict[str, Any] = {}
+        if prediction.reading.ids is not None:
+            columns[id_column] = prediction.reading.ids
+        own: dict[str, Any] = {
+            "set": [orjson.dumps(each).decode() for each in self.label_lists(prediction.sets)],
+            "size": prediction.sets.sizes,
+        }
+        for extra in choices.include:
+            values = _extra(prediction, extra)
+            if extra == "u":
+                own["u"] = values
+                continue
+            prefix = "probability" if extra == "probabilities" else "p_value"
+            for label, column in zip(self.predictor.classes, values.T, strict=True):
+                own[f"{prefix}_{spell(label)}"] = column
+        if id_column in own and columns:
+            columns = {"id": prediction.reading.ids}
+        return write_csv(columns | own)
+
+    def csv_headers(self, prediction: Prediction) -> dict[str, str]:
+        """What a CSV has no place for."""
+        return {
+            "Coverset-Version": str(self._version.number),
+            "Coverset-Alpha": str(prediction.alpha),
+            "Coverset-Warnings": ", ".join(sorted({each.code for each in prediction.notices})),
+        }
+
+
+def _extra(prediction: Prediction, name: str) -> Any:
+    return prediction.sets.p_values if name == "p_values" else getattr(prediction, name)

@@ -1,0 +1,96 @@
+"""The application, put together."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from multiprocessing import parent_process
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from coverset.api.access import is_open
+from coverset.api.gateway import Gateway
+from coverset.api.problems import Problem, as_coverset_error, documented_responses, problem_response
+from coverset.api.routes import calibrate, jobs, models, predict, probes
+from coverset.api.runtime import Runtime
+from coverset.errors import CoversetError
+from coverset.logs import configure_logs
+from coverset.processes import follow_parent
+from coverset.service.context import Service
+from coverset.settings import Settings
+
+_ROUTES = (predict, calibrate, jobs, models, probes)
+_MOST_FORM_FIELDS = 100_000
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    runtime: Runtime = app.state.runtime
+    runtime.upkeep.start()
+    yield
+    runtime.close()
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    failure = as_coverset_error(error)
+    request.scope["coverset.error"] = failure.code
+    response = problem_response(failure)
+    if isinstance(error, HTTPException):
+        response.headers.update(error.headers or {})
+    return response
+
+
+def _complete(document: dict[str, Any]) -> dict[str, Any]:
+    """Add what the gateway does, which FastAPI cannot see: keys and errors."""
+    schemas = document["components"]["schemas"]
+    schemas.pop("HTTPValidationError", None)
+    schemas.pop("ValidationError", None)
+    schemas["Problem"] = Problem.model_json_schema()
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            operation["responses"].update(documented_responses())
+            if not is_open(method.upper(), path):
+                # The empty entry: no key is needed while none exists.
+                operation["security"] = [{"key": []}, {}]
+    return document
+
+
+def build_api() -> FastAPI:
+    """The routes and their OpenAPI document, with no registry behind them yet."""
+    api = FastAPIOffline(
+        title="coverset",
+        summary="Sets of labels that hold the true one with a promised probability.",
+        version=version("coverset"),
+        redoc_url=None,
+        static_url="/static/docs",
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
+        redirect_slashes=False,
+        form_limits={"max_fields": _MOST_FORM_FIELDS, "max_files": 2},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        lifespan=_lifespan,
+    )
+    for module in _ROUTES:
+        api.include_router(module.router)
+    for error in (CoversetError, RequestValidationError, HTTPException, Exception):
+        api.add_exception_handler(error, _handle)
+    generate = api.openapi
+    api.openapi = lambda: api.openapi_schema or _complete(generate())  # type: ignore[method-assign]
+    return api
+
+
+def create_app() -> Gateway:
+    """What each of `coverset serve`'s processes runs."""
+    settings = Settings()
+    configure_logs(settings.log_level)
+    if parent_process():
+        follow_parent(os.getppid())
+    api = build_api()
+    api.state.runtime = runtime = Runtime(Service(settings))
+    return Gateway(api, runtime)

@@ -1,0 +1,79 @@
+"""The two ways to send rows: JSON, and a form with a file."""
+
+from typing import Annotated, Any
+
+from fastapi import UploadFile
+from pydantic import Field, SkipValidation, StrictBool, StrictFloat, StrictInt, StrictStr
+
+from coverset.service.choices import Choices, FileChoices
+from coverset.settings import Limits
+from coverset.tables.json_source import JsonSource
+from coverset.tables.source import Source
+
+Label = StrictStr | StrictInt | StrictFloat | StrictBool
+Cell = float | str | bool | None
+Draws = Annotated[
+    list[Annotated[float, Field(ge=0, le=1)]] | None,
+    Field(description="One number per row, for the randomization `fresh`."),
+]
+ColumnOption = Annotated[str | None, Field(description="A name, or a position from 1.")]
+
+# Made-up rows for the examples, which run against the demo model.
+FLOWERS = {
+    "rows": [
+        [5.05, 3.35, 1.45, 0.25],
+        [4.85, 3.15, 1.55, 0.15],
+        [5.35, 3.75, 1.35, 0.35],
+        [5.95, 2.85, 4.25, 1.35],
+        [6.25, 2.65, 4.85, 1.55],
+        [5.55, 2.45, 3.85, 1.15],
+        [6.55, 3.05, 5.55, 2.05],
+        [6.05, 2.75, 4.95, 1.75],
+        [7.15, 3.15, 5.95, 2.15],
+    ],
+    "labels": ["setosa"] * 3 + ["versicolor"] * 3 + ["virginica"] * 3,
+    "activate": False,
+}
+
+
+def example(**fields: Any) -> dict[str, Any]:
+    return {"examples": [fields]}
+
+
+class JsonRows(Choices):
+    # The table reader checks the cells, far faster and by the model's columns.
+    rows: SkipValidation[list[list[Cell]] | None] = Field(
+        None, description="Lists in the model's column order, or in that of `columns`."
+    )
+    records: SkipValidation[list[dict[str, Cell]] | None] = Field(
+        None, description="Objects, bound by name. Send these or `rows`."
+    )
+    columns: list[str] | None = None
+
+    def source(self, limits: Limits) -> Source:
+        given = self.__dict__
+        return JsonSource(
+            limits,
+            rows=self.rows,
+            records=self.records,
+            columns=self.columns,
+            labels=given.get("labels"),
+            groups=given.get("groups"),
+            ids=given.get("ids"),
+            u=given.get("u"),
+        )
+
+
+class LabelledJsonRows(JsonRows):
+    labels: list[Label]
+
+
+class FileRows(FileChoices):
+    file: UploadFile = Field(description="CSV, TSV, Excel, Parquet or JSON Lines.")
+
+    def source(self, limits: Limits) -> Source:
+        return self.open(self.file.file.read(), self.file.filename, limits)
+
+
+class LabelledFileRows(FileRows):
+    label_column: str = Field(description="A name, or a position from 1.")

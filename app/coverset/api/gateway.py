@@ -1,0 +1,126 @@
+"""What every request passes: access, body limits, errors, metrics and the log.
+
+It also answers plain `predict_set` calls itself, since FastAPI's stack costs more than they do.
+"""
+
+import re
+from time import perf_counter
+
+import structlog
+from fastapi import FastAPI
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from coverset.api.access import Access
+from coverset.api.metrics import count_request
+from coverset.api.problems import as_coverset_error, problem_response
+from coverset.api.routes.predict import PredictRequest, answer_request
+from coverset.api.routing import decode_json
+from coverset.api.runtime import Runtime
+from coverset.errors import Overloaded
+from coverset.registry.catalog import LIVE, NAME_PATTERN
+
+_NAME = NAME_PATTERN.strip("^$")
+_PREDICT_PATH = re.compile(f"/models/({_NAME})/predict_set")
+_VERSION_QUERY = re.compile(f"(?:version=({_NAME}))?".encode())
+_JSON_TYPE = (b"content-type", b"application/json")
+# Bodies in memory at once may add up to this many of the largest allowed.
+_BODIES_AT_ONCE = 2
+_SMALL_BODY_BYTES = 2**16
+_CLIENT_LEFT = 499
+
+log = structlog.get_logger()
+
+
+class _Exchange:
+    """One request's body and status, as they pass."""
+
+    __slots__ = ("_gateway", "_receive", "_send", "received", "status")
+
+    def __init__(self, gateway: "Gateway", receive: Receive, send: Send) -> None:
+        self._gateway, self._receive, self._send = gateway, receive, send
+        self.received = self.status = 0
+
+    async def receive(self) -> Message:
+        message = await self._receive()
+        size = len(message.get("body", b""))
+        self.received += size
+        self._gateway.admit(size, self.received)
+        return message
+
+    async def send(self, message: Message) -> None:
+        self.status = self.status or message["status"]
+        await self._send(message)
+
+    async def body(self) -> bytes:
+        pieces = []
+        while (message := await self.receive())["type"] == "http.request":
+            pieces.append(message.get("body", b""))
+            if not message.get("more_body"):
+                return b"".join(pieces)
+        raise ClientDisconnect
+
+
+class Gateway:
+    def __init__(self, app: FastAPI, runtime: Runtime) -> None:
+        self._app = app
+        self._runtime = runtime
+        self._access = Access(runtime.service)
+        self._most_bytes = runtime.settings.max_body_bytes
+        self._bytes_held = 0
+
+    def admit(self, size: int, body_size: int) -> None:
+        """Account for `size` more bytes of a body."""
+        self._bytes_held += size
+        settings = self._runtime.settings
+        if body_size > self._most_bytes:
+            settings.enforce("max_body_bytes", body_size, "bytes in a request")
+        if body_size > _SMALL_BODY_BYTES and self._bytes_held > _BODIES_AT_ONCE * self._most_bytes:
+            raise Overloaded(
+                f"Requests in progress hold {_BODIES_AT_ONCE} times the most bytes that one may. "
+                + settings.describe("max_body_bytes")
+            )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, route, code = perf_counter(), None, None
+        exchange = _Exchange(self, receive, send)
+        method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
+        try:
+            self._access.check(method, path, headers)
+            self.admit(0, int(headers.get(b"content-length", 0)))
+            target = _PREDICT_PATH.fullmatch(path) if method == "POST" else None
+            query = target and _VERSION_QUERY.fullmatch(scope["query_string"])
+            if target and query and not headers.get(b"content-type", b"").startswith(b"multipart"):
+                route = "predict_set"
+                await self._predict(exchange, target[1], query[1].decode() if query[1] else LIVE)
+            else:
+                await self._app(scope, exchange.receive, exchange.send)
+        except ClientDisconnect:
+            exchange.status = _CLIENT_LEFT
+        except Exception as error:
+            failure = as_coverset_error(error)
+            code = failure.code
+            if not exchange.status:
+                await problem_response(failure)(scope, receive, exchange.send)
+        finally:
+            self._bytes_held -= exchange.received
+        route = route or getattr(scope.get("route"), "name", "other")
+        seconds, status = perf_counter() - started, exchange.status
+        count_request(route, status, seconds)
+        # A line for each prediction would cost as much as the prediction.
+        quiet = route == "readyz" or (status < 400 and (method == "GET" or route == "predict_set"))
+        if not quiet or self._runtime.settings.log_level == "debug":
+            code = code or scope.get("coverset.error")
+            milliseconds = round(seconds * 1000, 1)
+            log.info("request", method=method, path=path, status=status, code=code, ms=milliseconds)
+        return None
+
+    async def _predict(self, exchange: _Exchange, name: str, selector: str) -> None:
+        fields = await decode_json(self._runtime, await exchange.body())
+        request = PredictRequest.model_validate(fields)
+        answer = await answer_request(self._runtime, name, selector, request)
+        headers = [_JSON_TYPE, (b"content-length", b"%d" % len(answer))]
+        await exchange.send({"type": "http.response.start", "status": 200, "headers": headers})
+        await exchange.send({"type": "http.response.body", "body": answer})

@@ -1,0 +1,99 @@
+"""Errors as RFC 9457 problem details."""
+
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+import structlog
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from coverset import errors
+from coverset.errors import CoversetError
+from coverset.service.choices import explain
+
+MEDIA_TYPE = "application/problem+json"
+_RETRY_SECONDS = 1
+
+_STATUSES: dict[type[CoversetError], int] = {
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.MethodNotAllowed: 405,
+    errors.NotCalibrated: 409,
+    errors.AmbiguousVersion: 409,
+    errors.InUse: 409,
+    errors.NotRefittable: 409,
+    errors.TooLarge: 413,
+    errors.UnsupportedFormat: 415,
+    errors.InvalidInput: 422,
+    errors.UnknownLabel: 422,
+    errors.TooFewRows: 422,
+    errors.RowsSeenInTraining: 422,
+    errors.RowsAlreadyStored: 422,
+    errors.UnsafeModel: 422,
+    errors.IncompatibleModel: 422,
+    errors.RemoteFailed: 502,
+    errors.Overloaded: 503,
+    errors.Unavailable: 503,
+    CoversetError: 500,
+}
+
+log = structlog.get_logger()
+
+
+class Problem(BaseModel):
+    type: str
+    title: str
+    status: int
+    code: str = Field(description="Stable: branch on this.")
+    detail: str = Field(description="The cause and the fix, for people.")
+
+
+def documented_responses() -> dict[str, Any]:
+    """OpenAPI's entry for each error status."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    codes: dict[int, list[str]] = {}
+    for error, status in _STATUSES.items():
+        codes.setdefault(status, []).append(f"`{error.code}`")
+    return {
+        str(status): {"description": ", ".join(names), "content": content}
+        for status, names in codes.items()
+        if status not in (405, 500)
+    }
+
+
+def as_coverset_error(error: Exception) -> CoversetError:
+    # FastAPI wraps whatever goes wrong while it reads a body.
+    for candidate in (error, error.__cause__):
+        if isinstance(candidate, CoversetError):
+            return candidate
+    if isinstance(error, RequestValidationError | ValidationError):
+        return errors.InvalidInput(explain(error.errors()))
+    if isinstance(error, HTTPException):
+        if error.status_code == 404:
+            return errors.NotFound("There is no such route. /docs lists them.")
+        if error.status_code == 405:
+            return errors.MethodNotAllowed("This route takes another method. /docs lists them.")
+        if not isinstance(error.__cause__, OSError):
+            return errors.InvalidInput(f"The request cannot be read: {error.detail}")
+        return errors.Unavailable(f"Cannot keep the upload: {error.__cause__.strerror}.")
+    if isinstance(error, MemoryError):
+        return errors.Overloaded("The server is out of memory. Send fewer rows, or try again.")
+    log.error("internal_error", exc_info=error)
+    return CoversetError("The server failed; its log says where. Please report this.")
+
+
+def problem_response(error: CoversetError) -> Response:
+    status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+    body = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "code": error.code,
+        "detail": error.detail.encode(errors="replace").decode(),
+    }
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(_RETRY_SECONDS)}}
+    return Response(orjson.dumps(body), status, headers.get(status), MEDIA_TYPE)

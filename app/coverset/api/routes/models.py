@@ -1,0 +1,148 @@
+"""Models, versions and aliases."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import File, Path, Response, UploadFile
+from pydantic import BaseModel, ConfigDict, Field
+
+from coverset.api import views
+from coverset.api.bodies import ColumnOption, Draws, Label, example
+from coverset.api.routing import ModelName, Retry, new_router
+from coverset.api.runtime import Running
+from coverset.blackbox.intake import inspect_model
+from coverset.errors import InvalidInput
+from coverset.registry import catalog, records
+from coverset.service import register
+from coverset.service.choices import CalibrationChoices, Choices, Count, FileChoices
+from coverset.service.predict import Predictor
+
+router = new_router("models")
+
+Number = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
+AliasName = Annotated[str, Path(pattern=catalog.ALIAS_PATTERN, examples=["canary"])]
+
+
+class ModelList(BaseModel):
+    models: list[views.Model]
+
+
+class NewVersion(Choices):
+    model_config = ConfigDict(
+        json_schema_extra=example(kind="probabilities", classes=["cat", "dog", "fox"])
+    )
+
+    kind: Literal["probabilities", "logits"]
+    classes: list[Label] = Field(description="In the order of the model's output.")
+
+
+class ModelUpload(CalibrationChoices, FileChoices):
+    model: UploadFile = Field(description="A fitted scikit-learn classifier, saved by skops.")
+    file: UploadFile | None = Field(None, description="Labelled rows to calibrate on at once.")
+    label_column: ColumnOption = None
+    u: Draws = None
+    activate: bool = Field(True, description="Point `live` at it, if it is calibrated.")
+
+
+class AliasTarget(Choices):
+    model_config = ConfigDict(json_schema_extra=example(version=1))
+
+    version: Count
+
+
+class Alias(BaseModel):
+    model: str
+    alias: str
+    version: int
+
+
+def created(response: Response, version: records.Version) -> views.Version:
+    response.headers["Location"] = f"/models/{version.model}/versions/{version.number}"
+    return views.Version.of(version)
+
+
+@router.get("/models")
+async def list_models(runtime: Running) -> ModelList:
+    def read() -> ModelList:
+        return ModelList(
+            models=[views.Model.of(each) for each in runtime.service.registry.models()]
+        )
+
+    return await runtime.offload(read)
+
+
+@router.get("/models/{name}")
+async def get_model(runtime: Running, name: ModelName) -> views.Model:
+    return await runtime.offload(lambda: views.Model.of(runtime.service.registry.model(name)))
+
+
+@router.delete("/models/{name}", status_code=204)
+async def delete_model(runtime: Running, name: ModelName) -> None:
+    """Delete a model with its versions, stored rows and jobs."""
+    await runtime.offload(runtime.service.registry.delete_model, name)
+
+
+@router.post("/models/{name}/versions", status_code=201)
+async def create_version(
+    runtime: Running, name: ModelName, body: NewVersion, receipt: Retry, response: Response
+) -> views.Version:
+    """Register a black box that runs elsewhere."""
+    version = await runtime.offload(
+        register.register_precomputed, runtime.service, name, body.kind, body.classes, receipt
+    )
+    return created(response, version)
+
+
+@router.post("/models/{name}/versions/file", status_code=201)
+async def create_version_file(
+    runtime: Running,
+    name: ModelName,
+    form: Annotated[ModelUpload, File()],
+    receipt: Retry,
+    response: Response,
+) -> views.Version:
+    """Upload a fitted scikit-learn model. With `file`, it is calibrated in the same step."""
+    limits, file = runtime.settings, form.file
+    given = {field for field, value in form if value is not None} - {"model", "activate"}
+    if given and file is None:
+        raise InvalidInput(f"`{min(given)}` applies to a calibration, which needs a `file`.")
+
+    def upload() -> records.Version:
+        source = form.open(file.file.read(), file.filename, limits) if file else None
+        inspect = partial(inspect_model, form.model.file.read(), limits)
+        return register.register_model(
+            runtime.service, name, inspect, source, form, form.activate, receipt
+        )
+
+    return created(response, await runtime.offload(upload))
+
+
+@router.get("/models/{name}/versions/{number}")
+async def get_version(runtime: Running, name: ModelName, number: Number) -> views.Version:
+    version = await runtime.offload(runtime.service.registry.version, name, str(number))
+    return views.Version.of(version)
+
+
+@router.get("/models/{name}/versions/{number}/profile")
+async def get_profile(runtime: Running, name: ModelName, number: Number) -> records.Profile:
+    """The histogram of a version's scores, and its mean set size against α."""
+    return (await runtime.load(name, str(number))).derive(Predictor).record.profile
+
+
+@router.delete("/models/{name}/versions/{number}", status_code=204)
+async def delete_version(runtime: Running, name: ModelName, number: Number) -> None:
+    await runtime.offload(runtime.service.registry.delete_version, name, number)
+
+
+@router.put("/models/{name}/aliases/{alias}")
+async def set_alias(
+    runtime: Running, name: ModelName, alias: AliasName, body: AliasTarget
+) -> Alias:
+    """Promote or roll back. `live` is the alias that answers by default."""
+    await runtime.offload(register.move_alias, runtime.service, name, alias, body.version)
+    return Alias(model=name, alias=alias, version=body.version)
+
+
+@router.delete("/models/{name}/aliases/{alias}", status_code=204)
+async def delete_alias(runtime: Running, name: ModelName, alias: AliasName) -> None:
+    await runtime.offload(runtime.service.registry.delete_alias, name, alias)

@@ -1,0 +1,87 @@
+"""Prediction sets."""
+
+from typing import Annotated, Any
+
+from fastapi import File, Request, Response
+from pydantic import ConfigDict, Field
+
+from coverset.api.answers import Answerer, PredictionSets
+from coverset.api.bodies import ColumnOption, Draws, FileRows, JsonRows, example
+from coverset.api.routing import ModelName, Selector, new_router
+from coverset.api.runtime import Running, Runtime
+from coverset.registry.catalog import LIVE
+from coverset.service.predict import PredictChoices
+from coverset.settings import Limits
+
+router = new_router("prediction")
+
+# The longest that a request may keep the event loop to itself.
+_INLINE_SECONDS = 0.001
+
+Ids = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=255)]] | None,
+    Field(description="One per row. They are echoed, and the rows are kept for late labels."),
+]
+
+
+class PredictRequest(PredictChoices, JsonRows):
+    model_config = ConfigDict(
+        json_schema_extra=example(rows=[[5.1, 3.4, 1.5, 0.2], [6.1, 2.8, 4.9, 1.6]], alpha=0.1)
+    )
+
+    u: Draws = None
+    ids: Ids = None
+
+
+class PredictForm(PredictChoices, FileRows):
+    u: Draws = None
+    ids: Ids = None
+    id_column: ColumnOption = None
+
+
+def _answer(answerer: Answerer, body: PredictRequest, limits: Limits) -> bytes:
+    return answerer.as_json(answerer.predict(body.source(limits), body), body)
+
+
+async def answer_request(runtime: Runtime, name: str, selector: str, body: PredictRequest) -> bytes:
+    answerer = (await runtime.load(name, selector)).derive(Answerer)
+    rows = body.rows or body.records
+    if type(rows) is list and answerer.predictor.seconds_for(len(rows)) < _INLINE_SECONDS:
+        return _answer(answerer, body, runtime.settings)
+    return await runtime.offload(_answer, answerer, body, runtime.settings)
+
+
+@router.post("/models/{name}/predict_set", response_model=PredictionSets)
+async def predict_set(
+    runtime: Running, name: ModelName, body: PredictRequest, version: Selector = None
+) -> Response:
+    """For each row, a set of labels that holds the true one with the promised probability."""
+    answer = await answer_request(runtime, name, version or LIVE, body)
+    return Response(answer, media_type="application/json")
+
+
+_ALSO_CSV: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"text/csv": {"schema": {"type": "string"}}}}
+}
+
+
+@router.post("/models/{name}/predict_set/file", response_model=PredictionSets, responses=_ALSO_CSV)
+async def predict_set_file(
+    runtime: Running,
+    name: ModelName,
+    form: Annotated[PredictForm, File()],
+    request: Request,
+    version: Selector = None,
+) -> Response:
+    """`predict_set`, with the rows in a file. `Accept: text/csv` gets a CSV back."""
+    answerer = (await runtime.load(name, version or LIVE)).derive(Answerer)
+    wants_csv = request.headers.get("accept", "").lower().startswith("text/csv")
+
+    def work() -> Response:
+        prediction = answerer.predict(form.source(runtime.settings), form)
+        if not wants_csv:
+            return Response(answerer.as_json(prediction, form), media_type="application/json")
+        table = answerer.as_csv(prediction, form, form.id_column or "id")
+        return Response(table, headers=answerer.csv_headers(prediction), media_type="text/csv")
+
+    return await runtime.offload(work)

@@ -1,0 +1,77 @@
+"""What a serving process shares between requests, and its way off the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Annotated, ParamSpec, TypeVar
+
+from fastapi import Depends, Request
+
+from coverset.errors import NotCalibrated, NotFound, Overloaded, Unavailable
+from coverset.registry.loaded import LoadedVersion
+from coverset.service.context import Service
+from coverset.service.upkeep import Upkeep
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class Runtime:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.settings = service.settings
+        self.upkeep = Upkeep(service)
+        most = self.settings.max_concurrent_work
+        self._threads = ThreadPoolExecutor(most, "work")
+        self._room = most
+        # Apart from the rest, so that overload cannot fail the requests that wait for a swap.
+        self._loaders = ThreadPoolExecutor(32, "load")
+        self._lookups: dict[tuple[str, str, int], asyncio.Future[LoadedVersion]] = {}
+
+    def close(self) -> None:
+        self.upkeep.stop()
+        self._threads.shutdown()
+        self._loaders.shutdown()
+        self.service.close()
+
+    async def offload(
+        self,
+        work: Callable[_Arguments, _Result],
+        *args: _Arguments.args,
+        **kwargs: _Arguments.kwargs,
+    ) -> _Result:
+        """Run blocking work in a thread, or refuse at once if too much is running."""
+        if self._room == 0:
+            limit = self.settings.describe("max_concurrent_work")
+            raise Overloaded(f"Too many slow requests are running. {limit}")
+        self._room -= 1
+        try:
+            return await asyncio.wrap_future(self._threads.submit(work, *args, **kwargs))
+        finally:
+            self._room += 1
+
+    async def load(self, name: str, selector: str) -> LoadedVersion:
+        cache = self.service.cache
+        if loaded := cache.peek(name, selector):
+            return loaded
+        # Requests share a look-up only if no change has been announced since it began.
+        key = name, selector, self.service.registry.beacon.revision
+        if (lookup := self._lookups.get(key)) is None:
+            lookup = asyncio.wrap_future(self._loaders.submit(cache.get, name, selector))
+            self._lookups[key] = lookup
+            lookup.add_done_callback(partial(self._lookups.pop, key))
+        try:
+            return await asyncio.shield(lookup)
+        except (NotFound, NotCalibrated):
+            if not self.upkeep.ready:
+                raise Unavailable("The server is still importing its manifests.") from None
+            raise
+
+
+async def _runtime_of(request: Request) -> Runtime:
+    runtime: Runtime = request.app.state.runtime
+    return runtime
+
+
+Running = Annotated[Runtime, Depends(_runtime_of)]

@@ -1,0 +1,56 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Sets of labels that hold the true one with a promised probability.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+ModelsFolder = Annotated[
+    Path,
+    typer.Option(envvar="COVERSET_MODELS_DIR", help="Holds the manifests and the registry."),
+]
+
+
+@app.command()
+def serve(
+    host: Annotated[
+        str, typer.Option(envvar="COVERSET_HOST", help="Any but loopback requires keys.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    models: ModelsFolder = Path("models"),
+    workers: Annotated[int, typer.Option(min=1, help="Processes that answer requests.")] = 1,
+) -> None:
+    """Serve the API, and run its jobs."""
+    from coverset.cli.serving import run_server
+
+    os.environ.update(COVERSET_HOST=host, COVERSET_MODELS_DIR=str(models))
+    run_server(port, workers)
+
+
+@app.command()
+def worker(
+    models: ModelsFolder = Path("models"),
+    parent: Annotated[int | None, typer.Option(hidden=True)] = None,
+) -> None:
+    """Run jobs only, for deployments that keep them apart from the API."""
+    from coverset.cli.serving import run_worker
+
+    os.environ.update(COVERSET_MODELS_DIR=str(models))
+    run_worker(parent)
+
+
+@app.command()
+def examples(folder: Annotated[Path, typer.Argument()] = Path("examples")) -> None:
+    """Write small, made-up CSV files to try the service with."""
+    from coverset.cli.examples import write_examples
+
+    for path in write_examples(folder):
+        typer.echo(path)

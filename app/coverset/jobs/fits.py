@@ -1,0 +1,76 @@
+"""Fitting a refit's models in other processes."""
+
+import os
+import signal
+import warnings
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coverset.arrays import Ints
+from coverset.blackbox.base import Member
+from coverset.blackbox.recipes import Recipe
+from coverset.processes import follow_parent
+from coverset.settings import Settings
+from coverset.tables.schema import Label
+from coverset.tables.table import Table
+
+
+class FitProcessDied(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class FitInputs:
+    """What all fits share. Model k is fitted on the rows whose fold is not k."""
+
+    template: Recipe | bytes
+    table: Table
+    labels: Ints
+    classes: tuple[Label, ...]
+    folds: Ints
+    seed: int
+
+
+def _fit(inputs: FitInputs, models: range) -> tuple[range, list[Member]]:
+    from coverset.blackbox.fitting import fit_members
+
+    trains = [np.flatnonzero(inputs.folds != model) for model in models]
+    return models, fit_members(
+        inputs.template, inputs.table, inputs.labels, inputs.classes, trains, inputs.seed
+    )
+
+
+def _start_fit_process(parent: int, niceness: int) -> None:
+    follow_parent(parent, signal.SIGKILL)
+    # Ctrl-C reaches the whole process group, and the worker must be the one to act on it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(niceness)
+
+
+def fit_in_parallel(
+    inputs: FitInputs, batches: Sequence[range], settings: Settings
+) -> Generator[tuple[range, list[Member]], None, None]:
+    """Yield each batch of models as it is done. Closing the generator ends the fits."""
+    import joblib
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    # With one process, joblib would fit in this one, where a crash takes the worker along.
+    processes = max(2, settings.fit_processes or joblib.cpu_count())
+    backend = joblib.parallel_config(
+        "loky",
+        inner_max_num_threads=1,
+        initializer=_start_fit_process,
+        initargs=(os.getpid(), settings.fit_niceness),
+    )
+    with backend, warnings.catch_warnings(action="ignore", category=UserWarning):
+        parallel = joblib.Parallel(
+            processes, return_as="generator_unordered", batch_size=1, max_nbytes=None
+        )
+        try:
+            yield from parallel(joblib.delayed(_fit)(inputs, models) for models in batches)
+        except TerminatedWorkerError as error:
+            exit_codes = str(error).rpartition("The exit codes of the workers are")[2]
+            how = exit_codes.strip().partition("\n")[0][:80]
+            raise FitProcessDied(f"a fitting process ended with {how}") from error

@@ -1,0 +1,126 @@
+"""Runs jobs one at a time, in its process's main thread."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import structlog
+
+from coverset.errors import CoversetError, TooLarge, Unavailable
+from coverset.jobs.fits import FitProcessDied
+from coverset.jobs.queue import Disowned, Job, Queue
+from coverset.settings import Settings
+
+_IDLE_SECONDS = 0.05
+_OUTAGE_SECONDS = 2
+_LONGEST_HEARTBEAT_SECONDS = 0.5
+
+log = structlog.get_logger()
+
+
+class _Interruption(BaseException):
+    """Raised in the running job. No library's `except Exception` can swallow it."""
+
+
+class _Stopping(_Interruption):
+    pass
+
+
+class _OutOfTime(_Interruption):
+    pass
+
+
+class Worker:
+    def __init__(self, queue: Queue, settings: Settings, run: Callable[[Job], None]) -> None:
+        self._queue = queue
+        self._settings = settings
+        self._run = run
+        self._stopping = False
+        self._interruptible = False
+
+    def work(self) -> None:
+        """Run jobs until SIGTERM or SIGINT, which hand the running one back."""
+        signal.signal(signal.SIGTERM, self._stop)
+        signal.signal(signal.SIGINT, self._stop)
+        signal.signal(signal.SIGUSR1, lambda *_: self._interrupt(Disowned()))
+        signal.signal(signal.SIGALRM, lambda *_: self._interrupt(_OutOfTime()))
+        while not self._stopping:
+            try:
+                if job := self._queue.claim():
+                    self._attempt(job)
+                else:
+                    time.sleep(_IDLE_SECONDS)
+            except Disowned:
+                log.info("job_disowned")
+            except Unavailable as error:
+                log.warning("registry_unavailable", reason=error.detail)
+                time.sleep(_OUTAGE_SECONDS)
+
+    def _stop(self, *_: Any) -> None:
+        self._stopping = True
+        self._interrupt(_Stopping())
+
+    def _interrupt(self, reason: BaseException) -> None:
+        if self._interruptible:
+            self._interruptible = False
+            raise reason
+
+    def _attempt(self, job: Job) -> None:
+        job_log = log.bind(job=job.id, model=job.model, attempt=job.attempt)
+        job_log.info("job_started")
+        try:
+            with self._supervised(job):
+                self._run(job)
+            job_log.info("job_succeeded")
+        except _Stopping:
+            self._queue.hand_back(job)
+        except FitProcessDied as death:
+            job_log.warning("job_crashed")
+            self._queue.crashed(job, str(death))
+        except _OutOfTime:
+            limit = self._settings.describe("max_job_seconds")
+            self._fail(job, TooLarge(f"The job ran for too many seconds. {limit}"))
+        except Unavailable as error:
+            if not error.passing:
+                self._fail(job, error)
+                return
+            self._queue.hand_back(job)
+            raise
+        except CoversetError as error:
+            self._fail(job, error)
+        except Exception as error:
+            job_log.exception("job_error")
+            self._fail(job, CoversetError(f"{type(error).__name__}: {str(error)[:500]}"))
+
+    def _fail(self, job: Job, error: CoversetError) -> None:
+        log.warning("job_failed", job=job.id, model=job.model, code=error.code)
+        self._queue.fail(job, error)
+
+    @contextmanager
+    def _supervised(self, job: Job) -> Iterator[None]:
+        over = threading.Event()
+        heart = threading.Thread(target=self._beat, args=(job, over), daemon=True)
+        heart.start()
+        signal.alarm(self._settings.max_job_seconds)
+        try:
+            self._interruptible = True
+            if self._stopping:
+                raise _Stopping
+            yield
+        finally:
+            self._interruptible = False
+            signal.alarm(0)
+            over.set()
+            heart.join()
+
+    def _beat(self, job: Job, over: threading.Event) -> None:
+        interval = min(_LONGEST_HEARTBEAT_SECONDS, self._settings.lease_seconds / 4)
+        try:
+            while not over.wait(interval):
+                with suppress(Unavailable):
+                    self._queue.renew(job)
+        except Disowned:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)

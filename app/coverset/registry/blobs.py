@@ -1,0 +1,108 @@
+"""Blobs, named by their SHA-256 and kept for as long as something holds them."""
+
+import hashlib
+import time
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+
+import sqlalchemy as sa
+
+from coverset.errors import NotFound, Unavailable
+from coverset.registry.database import Database
+from coverset.registry.relations import blob_holds, blobs
+from coverset.registry.stores import Store
+
+_LONGEST_WRITE_SECONDS = 3600
+_SWEEP_BATCH = 32
+
+
+class Draft(dict[str, bytes]):
+    """Blobs that are not stored yet, by digest."""
+
+    def add(self, data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        self[digest] = data
+        return digest
+
+
+@contextmanager
+def _reporting(action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        outage = isinstance(error, ConnectionError)
+        raise Unavailable(f"Cannot {action}: {error.strerror or error}.", passing=outage) from error
+
+
+class Blobs:
+    def __init__(self, database: Database, store: Store) -> None:
+        self._database = database
+        self._store = store
+
+    def read(self, digest: str) -> bytes:
+        with _reporting(f"read blob {digest}"):
+            data = self._store.read(digest)
+        if hashlib.sha256(data).hexdigest() != digest:
+            raise Unavailable(f"Blob {digest} is corrupt. Restore it from a backup.")
+        return data
+
+    @contextmanager
+    def storing(self, draft: Draft) -> Iterator[sa.Connection]:
+        """Store the blobs, then open the transaction in which to `hold` them.
+
+        They are listed before they are written, so that a sweep finds them after a crash.
+        """
+        writer = uuid.uuid4().hex
+        if draft:
+            with self._database.write() as connection:
+                listing = self._database.insert(blobs).on_conflict_do_nothing()
+                connection.execute(listing, [{"digest": digest} for digest in draft])
+                self._add_holds(connection, writer, draft, time.time() + _LONGEST_WRITE_SECONDS)
+        try:
+            for digest, data in draft.items():
+                with _reporting("write to the blob store"):
+                    self._store.write(digest, data)
+            with self._database.write() as connection:
+                yield connection
+                self.release(connection, [writer])
+        except Exception:
+            with suppress(Unavailable), self._database.write() as connection:
+                self.release(connection, [writer])
+            raise
+
+    def hold(self, connection: sa.Connection, holder: str, digests: Collection[str]) -> None:
+        """Keep stored blobs until `holder` releases them."""
+        held = sa.select(sa.func.count(blob_holds.c.digest.distinct()))
+        if connection.scalar(held.where(blob_holds.c.digest.in_(digests))) != len(set(digests)):
+            raise NotFound("The base version was deleted meanwhile.")
+        self._add_holds(connection, holder, digests, None)
+
+    def _add_holds(
+        self, connection: sa.Connection, holder: str, digests: Collection[str], until: float | None
+    ) -> None:
+        if digests:
+            rows = [{"holder": holder, "digest": each, "expires_at": until} for each in digests]
+            connection.execute(self._database.insert(blob_holds).on_conflict_do_nothing(), rows)
+
+    def release(self, connection: sa.Connection, holders: Collection[str] | sa.Select[str]) -> None:
+        connection.execute(blob_holds.delete().where(blob_holds.c.holder.in_(holders)))
+
+    def sweep(self) -> None:
+        """Delete what nothing holds. What cannot be deleted now waits for the next sweep."""
+        with suppress(Unavailable):
+            while self._sweep_batch():
+                pass
+
+    def _sweep_batch(self) -> bool:
+        unheld = sa.select(blobs.c.digest).where(
+            ~sa.exists().where(blob_holds.c.digest == blobs.c.digest)
+        )
+        # Under the write lock, so that nobody takes hold of a blob while it goes.
+        with self._database.write() as connection, _reporting("delete from the blob store"):
+            connection.execute(blob_holds.delete().where(blob_holds.c.expires_at < time.time()))
+            digests = connection.scalars(unheld.limit(_SWEEP_BATCH)).all()
+            for digest in digests:
+                self._store.delete(digest)
+            connection.execute(blobs.delete().where(blobs.c.digest.in_(digests)))
+        return len(digests) == _SWEEP_BATCH

@@ -1,0 +1,6 @@
+"""Runs inside the caller's transaction, which holds the write lock."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
+context.run_migrations()

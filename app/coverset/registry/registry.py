@@ -1,0 +1,164 @@
+"""Changing models, versions and aliases."""
+
+import time
+import uuid
+
+import sqlalchemy as sa
+
+from coverset.errors import InUse, NotCalibrated, NotFound, quote
+from coverset.registry import catalog
+from coverset.registry.beacon import Beacon
+from coverset.registry.blobs import Blobs, Draft
+from coverset.registry.catalog import LIVE
+from coverset.registry.database import Database
+from coverset.registry.receipts import Receipt
+from coverset.registry.records import RECORD_JSON, Model, Version, VersionRecord
+from coverset.registry.relations import aliases, jobs, models, state, versions
+from coverset.registry.stores import open_store
+from coverset.settings import Settings
+
+
+class LiveMoved(Exception):
+    """Another writer moved `live` after this one read it."""
+
+
+class Registry:
+    def __init__(self, settings: Settings) -> None:
+        folder = settings.state_dir.absolute()
+        self.database = Database(settings.database_url or f"sqlite:///{folder / 'registry.db'}")
+        self.store = open_store(settings.blob_url or (folder / "blobs").as_uri())
+        self.blobs = Blobs(self.database, self.store)
+        shared_folder = self.database.file.parent if self.database.file else settings.runtime_dir
+        self.beacon = Beacon(shared_folder / "beacon" if shared_folder else None)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def models(self) -> list[Model]:
+        with self.database.read() as connection:
+            return catalog.list_models(connection)
+
+    def model(self, name: str) -> Model:
+        with self.database.read() as connection:
+            return catalog.get_model(connection, name)
+
+    def version(self, name: str, selector: str) -> Version:
+        with self.database.read() as connection:
+            return catalog.get_version(connection, name, selector)
+
+    def outcome(self, receipt: Receipt | None) -> str | None:
+        if receipt is None:
+            return None
+        with self.database.read() as connection:
+            return receipt.outcome(connection)
+
+    def advance(self, connection: sa.Connection) -> int:
+        """Start a new revision.
+
+        It is announced before the commit, so that from the moment anyone can know of the change,
+        no process on this machine trusts its own routes.
+        """
+        revision = catalog.current_revision(connection) + 1
+        connection.execute(state.update().values(revision=revision))
+        self.beacon.announce(revision)
+        return revision
+
+    def ensure_model(self, connection: sa.Connection, name: str) -> None:
+        if not catalog.has_model(connection, name):
+            new = models.insert().values(name=name, last_number=0, created_at=time.time())
+            connection.execute(new)
+            self.advance(connection)
+
+    def add_version(
+        self, connection: sa.Connection, name: str, record: VersionRecord, activate: bool
+    ) -> Version:
+        """Add a version whose blobs are stored."""
+        self.ensure_model(connection, name)
+        counting = models.update().values(last_number=models.c.last_number + 1)
+        number = connection.execute(
+            counting.where(models.c.name == name).returning(models.c.last_number)
+        ).scalar_one()
+        version = Version(uuid.uuid4().hex, name, number, time.time(), record)
+        self.blobs.hold(connection, version.uid, record.blobs)
+        connection.execute(
+            versions.insert().values(
+                uid=version.uid,
+                model=name,
+                number=number,
+                record=RECORD_JSON.dump_json(record).decode(),
+                created_at=version.created_at,
+            )
+        )
+        if activate:
+            self._point(connection, LIVE, version)
+        else:
+            self.advance(connection)
+        return version
+
+    def publish(
+        self,
+        name: str,
+        record: VersionRecord,
+        draft: Draft,
+        *,
+        activate: bool,
+        receipt: Receipt | None = None,
+        base: Version | None = None,
+        live_moved_at: int | None = None,
+    ) -> Version:
+        """Store a version durably. With `live_moved_at`, only if `live` has not moved since."""
+        with self.blobs.storing(draft) as connection:
+            if receipt and (number := receipt.outcome(connection)):
+                return catalog.get_version(connection, name, number)
+            if base:
+                catalog.get_by_uid(connection, base.uid)
+            if live_moved_at not in (None, catalog.live_moved_at(connection, name)):
+                raise LiveMoved
+            version = self.add_version(connection, name, record, activate)
+            if receipt:
+                receipt.keep(connection, str(version.number))
+        return version
+
+    def set_alias(self, alias: str, version: Version) -> None:
+        with self.database.write() as connection:
+            self._point(connection, alias, catalog.get_by_uid(connection, version.uid))
+
+    def _point(self, connection: sa.Connection, alias: str, version: Version) -> None:
+        if version.record.calibration is None:
+            raise NotCalibrated(f"An alias cannot point at {version}: calibrate it first.")
+        target = {"number": version.number, "moved_at": self.advance(connection)}
+        pointer = self.database.insert(aliases).values(model=version.model, alias=alias, **target)
+        connection.execute(
+            pointer.on_conflict_do_update(index_elements=["model", "alias"], set_=target)
+        )
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        if alias == LIVE:
+            raise InUse("The alias live cannot be deleted. Move it, or delete the model.")
+        with self.database.write() as connection:
+            pointer = (aliases.c.model == name) & (aliases.c.alias == alias)
+            if not connection.execute(aliases.delete().where(pointer)).rowcount:
+                raise NotFound(f"Model {quote(name)} has no alias {quote(alias)}.")
+            self.advance(connection)
+
+    def delete_version(self, name: str, number: int) -> None:
+        with self.database.write() as connection:
+            version = catalog.get_version(connection, name, str(number))
+            pointing = (aliases.c.model == name) & (aliases.c.number == number)
+            if alias := connection.scalar(sa.select(aliases.c.alias).where(pointing)):
+                raise InUse(f"The alias {alias!r} points at {version}. Move it first.")
+            self.blobs.release(connection, [version.uid])
+            connection.execute(versions.delete().where(versions.c.uid == version.uid))
+            self.advance(connection)
+        self.blobs.sweep()
+
+    def delete_model(self, name: str) -> None:
+        """Delete it with its versions and jobs."""
+        with self.database.write() as connection:
+            for holder in (versions.c.uid, jobs.c.id):
+                owned = sa.select(holder).where(holder.table.c.model == name)
+                self.blobs.release(connection, owned)
+            if not connection.execute(models.delete().where(models.c.name == name)).rowcount:
+                raise catalog.no_such_model(name)
+            self.advance(connection)
+        self.blobs.sweep()

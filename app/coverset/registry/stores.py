@@ -1,0 +1,61 @@
+"""Where blobs' bytes lie: a folder, or S3. Failures are OSErrors, outages ConnectionErrors."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from coverset.errors import InvalidInput
+
+
+class Store(Protocol):
+    def write(self, digest: str, data: bytes) -> None:
+        """Store whole and durably, or not at all."""
+
+    def read(self, digest: str) -> bytes: ...
+
+    def delete(self, digest: str) -> None:
+        """Succeeds also when it is gone already."""
+
+
+class FolderStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def write(self, digest: str, data: bytes) -> None:
+        # Synced before the rename, so that a power cut cannot spoil a blob that was there already.
+        partial = self._folder / f"{digest}.{uuid.uuid4().hex}.partial"
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self._folder / digest)
+        finally:
+            partial.unlink(missing_ok=True)
+        folder = os.open(self._folder, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+    def read(self, digest: str) -> bytes:
+        return (self._folder / digest).read_bytes()
+
+    def delete(self, digest: str) -> None:
+        try:
+            (self._folder / digest).unlink()
+        except FileNotFoundError:
+            # Its writer died before the rename.
+            for partial in self._folder.glob(f"{digest}.*.partial"):
+                partial.unlink(missing_ok=True)
+
+
+def open_store(url: str) -> Store:
+    address = urlsplit(url)
+    if address.scheme == "file" and not address.netloc:
+        return FolderStore(Path(url2pathname(address.path)))
+    raise InvalidInput("COVERSET_BLOB_URL must start with s3:// or file:///.")

@@ -1,0 +1,190 @@
+"""From rows and their out-of-sample probabilities to a stored calibration."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coverset.arrays import Floats, Ints
+from coverset.conformal import Calibration, Score, guarantees
+from coverset.conformal.options import Method
+from coverset.conformal.tuning import apply_temperature, fit_temperature, tune_raps
+from coverset.errors import Notice, TooFewRows
+from coverset.registry.blobs import Draft
+from coverset.registry.packing import LabelledRows, pack
+from coverset.registry.records import CalibrationRecord, Options, Profile
+from coverset.service import cautions
+from coverset.service.choices import fixed_score
+from coverset.service.rows import feature_hashes, row_hashes
+from coverset.service.scoring import groups_of, u_of
+from coverset.settings import Limits
+
+CURVE_ALPHAS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+FLOOR_PROBABILITY = 0.95
+
+_TUNING_SHARE = 0.2
+_FEWEST_TUNING_ROWS, _MOST_TUNING_ROWS = 20, 5000
+_PROFILE_CELLS = 200_000
+_HISTOGRAM_BINS = 40
+# Each use of the seed has a stream of its own, independent of the folds'.
+_U_STREAM, _TUNING_STREAM = 1, 2
+
+
+def _tuning_rows(n: int, options: Options) -> int:
+    if "auto" not in (options.temperature, options.raps_lambda):
+        return 0
+    return min(max(int(_TUNING_SHARE * n), _FEWEST_TUNING_ROWS), _MOST_TUNING_ROWS)
+
+
+def require_rows(n: int, options: Options, what: str = "rows") -> None:
+    """Refuse a calibration that could never leave a label out."""
+    needed = guarantees.rows_needed(options.alpha, options.confidence)
+    if n - (tuning := _tuning_rows(n, options)) >= needed:
+        return
+    level = f"alpha {options.alpha:g}"
+    level += f" with confidence {options.confidence:g}" if options.confidence else ""
+    besides = f", besides {tuning} to tune on" if tuning else ""
+    raise TooFewRows(
+        f"Calibrating at {level} needs at least {needed} {what}{besides}, and there are {n}. "
+        "Send more rows, or raise alpha."
+    )
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    record: CalibrationRecord
+    calibration: Calibration
+    notices: tuple[Notice, ...]
+
+
+def calibrate_rows(
+    draft: Draft,
+    limits: Limits,
+    rows: LabelledRows,
+    probabilities: Floats,
+    options: Options,
+    *,
+    method: Method = "split",
+    folds: Ints | None = None,
+    exchangeable: bool = True,
+) -> Calibrated:
+    """`probabilities` has a row for each of `rows`; for split, for each not trained on."""
+    rows = replace(rows, u=_draws(rows, options))
+    held = rows
+    if method == "split" and rows.trained.any():
+        held = rows.take(np.flatnonzero(~rows.trained))
+    u, labels = u_of(held.table, options, held.u), held.labels
+    group_names: list[str | None] = []
+    strata = None if options.scope == "marginal" else labels
+    if options.group_by is not None:
+        group_names, strata = groups_of(held.table, options.group_by)
+        limits.enforce("max_classes", len(group_names), "groups")
+
+    score = fixed_score(options)
+    temperature = None if options.temperature == "auto" else options.temperature
+    if n_tuning := _tuning_rows(len(held), options):
+        shuffled = np.random.default_rng([options.seed, _TUNING_STREAM]).permutation(len(held))
+        tune, keep = shuffled[:n_tuning], np.sort(shuffled[n_tuning:])
+        score, temperature = _tune(probabilities[tune], labels[tune], u[tune], options)
+        probabilities, labels, u = probabilities[keep], labels[keep], u[keep]
+        strata = None if strata is None else strata[keep]
+    if temperature is not None:
+        probabilities = apply_temperature(probabilities, temperature)
+
+    n_classes, alpha = len(rows.classes), options.alpha
+    plausibilities = score.of_true_labels(probabilities, labels, u)
+    as_split = Calibration(
+        plausibilities,
+        n_classes,
+        score,
+        scope=options.scope,
+        strata=strata,
+        confidence=options.confidence,
+    )
+    calibration = as_split
+    if method != "split":
+        calibration = Calibration(
+            plausibilities,
+            n_classes,
+            score,
+            method=method,
+            scope=options.scope,
+            folds=folds,
+            strata=strata,
+        )
+    floor_probability = options.confidence or FLOOR_PROBABILITY
+    record = CalibrationRecord(
+        options=options,
+        method=method,
+        n=calibration.n,
+        score=score,
+        temperature=temperature,
+        schema=rows.table.schema,
+        group_names=tuple(group_names),
+        exchangeable=exchangeable,
+        threshold=calibration.threshold(alpha),
+        proven=calibration.proven(alpha) if exchangeable else None,
+        coverage_floor=calibration.coverage_floor(alpha, floor_probability)
+        if exchangeable
+        else None,
+        profile=_profile(as_split, alpha, plausibilities, probabilities, u, strata),
+        scores_blob=draft.add(pack(plausibilities=plausibilities, folds=folds, strata=strata)),
+        rows_blob=draft.add(rows.pack()),
+        hashes_blob=draft.add(pack(hashes=row_hashes(held.table, held.labels))),
+    )
+    ruled_out = probabilities[np.arange(len(labels)), labels] == 0
+    notices = (
+        *cautions.short_strata(calibration, alpha, group_names or rows.classes),
+        *cautions.absent_classes(labels, rows.classes),
+        *cautions.zero_probabilities(calibration, alpha, ruled_out, strata),
+    )
+    if options.randomization == "hashed" and options.score != "lac":
+        notices += cautions.shared_u(feature_hashes(held.table))
+    return Calibrated(record, calibration, notices)
+
+
+def _draws(rows: LabelledRows, options: Options) -> Floats:
+    """Under `fresh`, each row keeps the u that it has and draws one if it has none."""
+    if options.randomization != "fresh":
+        return np.full(len(rows), np.nan)
+    drawn = np.random.default_rng([options.seed, _U_STREAM, len(rows)]).random(len(rows))
+    return np.where(np.isnan(rows.u), drawn, rows.u)
+
+
+def _tune(
+    probabilities: Floats, labels: Ints, u: Floats, options: Options
+) -> tuple[Score, float | None]:
+    given = options.temperature
+    temperature = fit_temperature(probabilities, labels) if given == "auto" else given
+    if options.raps_lambda != "auto":
+        return fixed_score(options), temperature
+    if temperature is not None:
+        probabilities = apply_temperature(probabilities, temperature)
+    return tune_raps(probabilities, labels, u, options.alpha), temperature
+
+
+def _profile(
+    as_split: Calibration,
+    alpha: float,
+    plausibilities: Floats,
+    probabilities: Floats,
+    u: Floats,
+    strata: Ints | None,
+) -> Profile:
+    """Each row is judged by the one model that did not see it, so folds count as one split."""
+    step = -(-probabilities.size // _PROFILE_CELLS)
+    some, some_u = np.ascontiguousarray(probabilities[None, ::step]), u[::step].copy()
+    groups = None if strata is None else strata[::step].copy()
+    sizes = {
+        level: float(as_split.predict(some, some_u, level, groups=groups).sizes.mean())
+        for level in sorted({*CURVE_ALPHAS, alpha})
+    }
+    scores = 1 - plausibilities
+    span = min(0.0, scores.min()), max(1.0, scores.max())
+    counts, edges = np.histogram(scores, _HISTOGRAM_BINS, span)
+    return Profile(
+        sizes[alpha],
+        tuple(sizes),
+        tuple(sizes.values()),
+        tuple(edges.tolist()),
+        tuple(counts.tolist()),
+    )

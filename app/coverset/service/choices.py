@@ -1,0 +1,199 @@
+"""The options that callers choose, by request or by manifest, and how they are inherited."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic_core import from_json
+
+from coverset.blackbox.recipes import RECIPE_NAMES, Recipe
+from coverset.conformal import Score
+from coverset.conformal.options import Method, Randomization, Scope, ScoreName
+from coverset.errors import InvalidInput
+from coverset.registry.records import Options, Training, VersionRecord
+from coverset.settings import Limits
+from coverset.tables.source import Source
+
+_MOST_FINDINGS = 8
+_PLACES = ("body", "query", "path", "header")
+_TYPE_PREFIXES = ("constrained-", "function-", "literal[")
+
+
+def _refuse_booleans(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number, not true or false")
+    return value
+
+
+NotBoolean = BeforeValidator(_refuse_booleans)
+Alpha = Annotated[float, Field(gt=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**53), NotBoolean]
+Count = Annotated[int, Field(ge=0, lt=2**31), NotBoolean]
+
+
+class Choices(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def explain(errors: Sequence[Mapping[str, Any]]) -> str:
+    """Say what validation found, without echoing the input."""
+    findings: dict[str, list[str]] = {}
+    for error in errors[:_MOST_FINDINGS]:
+        path = [part for part in error["loc"] if isinstance(part, int) or not _is_type(part)]
+        path = path[1:] if len(path) > 1 and path[0] in _PLACES else path
+        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:60]}" for part in path)
+        known = {
+            "extra_forbidden": "No such field; check its spelling",
+            "missing": "It is required",
+        }
+        message = known.get(error["type"], error["msg"].removeprefix("Value error, "))
+        findings.setdefault(field.removeprefix("."), []).append(message)
+    return " ".join(f"`{field}`: {', or: '.join(each)}." for field, each in findings.items())
+
+
+def _is_type(part: str) -> bool:
+    """Pydantic puts the members of a union in an error's path."""
+    return part in ("str", "int", "float", "bool") or part.startswith(_TYPE_PREFIXES)
+
+
+class FileChoices(Choices):
+    """What a file may leave open."""
+
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    header: bool | None = Field(None, description="Whether the file names its columns.")
+    sheet: str | None = Field(None, description="The Excel sheet to read.")
+    encoding: str | None = Field(None, description="The text encoding, such as cp1252.")
+
+    def open(self, data: bytes, filename: str | None, limits: Limits) -> Source:
+        """Read by these choices, and by any columns and lists that a subclass names."""
+        from coverset.tables.file_source import FileOptions, FileSource
+
+        def chosen(*names: str) -> dict[str, Any]:
+            return {name: getattr(self, name, None) for name in names}
+
+        options = FileOptions(**chosen(*(option.name for option in fields(FileOptions))))
+        return FileSource(data, limits, options, filename=filename, **chosen("groups", "ids", "u"))
+
+
+class CalibrationChoices(Choices):
+    """None leaves an option as the base version has it."""
+
+    alpha: Alpha | None = Field(None, description="The miss rate to serve by default; 0.1.")
+    score: ScoreName | None = Field(None, description="`aps` by default.")
+    raps_lambda: Annotated[float, Field(ge=0, le=1000), NotBoolean] | Literal["auto"] | None = (
+        Field(
+            None, description="RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split)."
+        )
+    )
+    raps_k: Count | None = Field(None, description="The ranks free of RAPS's penalty; 5.")
+    scope: Scope | None = Field(None, description="Where the promise holds; `marginal`.")
+    group_by: str | None = Field(None, description="The column for the `group` scope.")
+    randomization: Randomization | None = Field(None, description="`hashed` by default.")
+    seed: Seed | None = Field(None, description="Seeds u, the folds and the fits; 0.")
+    confidence: Annotated[float, Field(ge=0, lt=1), NotBoolean] | None = Field(
+        None,
+        description="For split: the probability that this very calibration covers 1 − α. "
+        "0 turns it off.",
+    )
+    temperature: Annotated[float, Field(ge=0.01, le=100), NotBoolean] | Literal["auto"] | None = (
+        Field(None, description="For split: rescales the probabilities. 1 turns it off.")
+    )
+
+
+class VersionChoices(CalibrationChoices):
+    mode: Literal["replace", "append"] = Field(
+        "replace", description="`append` adds the rows to those that the base version stores."
+    )
+    activate: bool = Field(True, description="Point `live` at the new version.")
+
+
+class Estimator(Choices):
+    name: str = Field(description=f"One of {', '.join(RECIPE_NAMES)}.")
+    params: dict[str, Any] = Field(default_factory=dict, description="Under scikit-learn's names.")
+
+
+class RefitChoices(VersionChoices):
+    method: Method | None = Field(None, description="`cv_plus` by default.")
+    folds: Annotated[Count, Field(ge=2)] | None = Field(None, description="For `cv_plus`; 10.")
+    estimator: Estimator | None = Field(
+        None, description="By default the base version's, or `random_forest` for a new model."
+    )
+    exclude: list[str] | None = Field(None, description="Columns to remove.")
+
+    @property
+    def starts_over(self) -> bool:
+        """Whether the columns are chosen anew from the rows."""
+        return self.estimator is not None and self.mode == "replace"
+
+    @field_validator("estimator", mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        """A form or manifest gives a name, or JSON as text."""
+        if not isinstance(value, str):
+            return value
+        return from_json(value) if value.lstrip().startswith("{") else {"name": value}
+
+
+def resolve_options(
+    choices: CalibrationChoices, base: VersionRecord | None, method: Method
+) -> Options:
+    """Lay the choices over the base's. What does not apply is refused if chosen, else dropped."""
+    inherited = base.calibration.options if base and base.calibration else Options()
+    chosen = {
+        option.name: value
+        for option in fields(Options)
+        if (value := getattr(choices, option.name)) is not None
+    }
+    if "group_by" in chosen:
+        chosen.setdefault("scope", "group")
+    options = replace(inherited, **chosen)
+
+    def drop(name: str, reason: str) -> None:
+        nonlocal options
+        if name in chosen:
+            raise InvalidInput(f"`{name}` {reason}. Leave it out.")
+        nothing: dict[str, Any] = {name: None}
+        options = replace(options, **nothing)
+
+    if options.confidence == 0:
+        options = replace(options, confidence=None)
+    if options.temperature == 1:
+        options = replace(options, temperature=None)
+    if method != "split":
+        for name in ("confidence", "temperature"):
+            if getattr(options, name) is not None:
+                drop(name, f"applies to split, not to {method}")
+        if options.raps_lambda == "auto":
+            drop("raps_lambda", f"can be `auto` for split, not for {method}")
+    if options.score != "raps":
+        drop("raps_lambda", f"applies to the score raps, not to {options.score}")
+        drop("raps_k", f"applies to the score raps, not to {options.score}")
+    elif options.raps_lambda == "auto":
+        drop("raps_k", "is tuned too when `raps_lambda` is `auto`")
+    if options.scope != "group":
+        drop("group_by", f"applies to the scope group, not to {options.scope}")
+    elif options.group_by is None:
+        raise InvalidInput("The scope group needs `group_by`, the column that holds the groups.")
+    return options
+
+
+def fixed_score(options: Options) -> Score:
+    """The score before any tuning."""
+    given: dict[str, Any] = {"raps_lambda": options.raps_lambda, "raps_k": options.raps_k}
+    return Score(options.score, **{k: v for k, v in given.items() if v not in (None, "auto")})
+
+
+def resolve_training(choices: RefitChoices, base: VersionRecord | None) -> Training:
+    last = (base.training or Training()) if base else Training(recipe=Recipe("random_forest"))
+    method = choices.method or last.method
+    if choices.folds is not None and method != "cv_plus":
+        raise InvalidInput(f"`folds` applies to cv_plus, not to {method}. Leave it out.")
+    named = choices.estimator
+    still_excluded = () if choices.starts_over and choices.exclude is not None else last.exclude
+    return Training(
+        method,
+        choices.folds or last.folds,
+        Recipe(named.name, named.params) if named else last.recipe,
+        tuple(dict.fromkeys([*still_excluded, *(choices.exclude or ())])),
+    )

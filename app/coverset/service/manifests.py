@@ -1,0 +1,121 @@
+"""Models that the operator declares in `NAME.toml` files."""
+
+import re
+import time
+import tomllib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import structlog
+import xxhash
+from pydantic import ValidationError
+
+from coverset.blackbox.intake import inspect_trusted
+from coverset.errors import CoversetError, InvalidInput, Unavailable
+from coverset.jobs.queue import UNFINISHED, Job
+from coverset.registry.catalog import NAME_PATTERN
+from coverset.registry.receipts import Receipt
+from coverset.service.choices import CalibrationChoices, FileChoices, RefitChoices, explain
+from coverset.service.context import Service
+from coverset.service.refit import submit_refit
+from coverset.service.register import register_model
+from coverset.settings import Limits
+from coverset.tables.json_source import JsonSource
+from coverset.tables.source import Source
+
+# No Idempotency-Key can hold a line break.
+_RECEIPT_KEY = "\nmanifest"
+_POLL_SECONDS = 0.05
+
+log = structlog.get_logger()
+
+Bundled = Literal["digits", "iris", "wine", "breast_cancer"]
+
+
+class _Data(FileChoices):
+    file: str | None = None
+    label_column: str | int | None = None
+    # One of the data sets that scikit-learn ships.
+    dataset: Bundled | None = None
+
+
+class _Fitted(_Data, CalibrationChoices):
+    model: str
+    activate: bool = True
+
+
+class _Trained(_Data, RefitChoices):
+    group_column: str | int | None = None
+
+
+def import_manifests(service: Service, stopping: Callable[[], bool]) -> dict[str, str]:
+    """Import new and changed manifests, and wait for their fits. Return each bad one's fault."""
+    faults: dict[str, str] = {}
+    pending: dict[Path, tuple[Job, Receipt]] = {}
+    for path in sorted(service.settings.models_dir.glob("[!.]*.toml")):
+        try:
+            if started := _import(service, path):
+                pending[path] = started
+        except Unavailable as error:
+            if error.passing:
+                raise
+            faults[path.name] = error.detail
+        except ValidationError as error:
+            faults[path.name] = explain(error.errors())
+        except (CoversetError, OSError, ValueError) as error:
+            faults[path.name] = str(error)
+    for path, (job, receipt) in pending.items():
+        while (job := service.queue.get(job.id)).status in UNFINISHED and not stopping():
+            time.sleep(_POLL_SECONDS)
+        if job.status in ("failed", "cancelled"):
+            faults[path.name] = job.error or "Its refit was cancelled."
+            # So that the next start tries again.
+            with service.registry.database.write() as connection:
+                receipt.forget(connection)
+    for name, fault in faults.items():
+        log.error("manifest_failed", manifest=name, reason=fault)
+    return faults
+
+
+def _import(service: Service, path: Path) -> tuple[Job, Receipt] | None:
+    name, folder, settings = path.stem, path.parent, service.settings
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise InvalidInput("A model's name takes letters, digits, '_', '.' and '-'. Rename it.")
+    fields = tomllib.loads(path.read_text("utf-8-sig"))
+    manifest = (_Fitted if "model" in fields else _Trained).model_validate(fields)
+    if (manifest.file is None) == (manifest.dataset is None):
+        raise InvalidInput("Name the labelled rows with either `file` or `dataset`.")
+    data = (folder / manifest.file).read_bytes() if manifest.file else b""
+    # By meaning, so that a new comment makes no new version.
+    contents = xxhash.xxh3_128(manifest.model_dump_json(exclude_defaults=True).encode())
+    contents.update(data)
+    if isinstance(manifest, _Fitted):
+        contents.update((folder / manifest.model).read_bytes())
+    receipt = Receipt(name, _RECEIPT_KEY, contents.hexdigest(), reusable=True)
+    if outcome := service.registry.outcome(receipt):
+        return None if isinstance(manifest, _Fitted) else (service.queue.get(outcome), receipt)
+
+    log.info("manifest_importing", manifest=path.name)
+    if manifest.dataset:
+        source = _bundled(manifest.dataset, settings)
+    else:
+        source = manifest.open(data, manifest.file, settings)
+    if isinstance(manifest, _Fitted):
+        inspect = partial(inspect_trusted, folder / manifest.model, settings)
+        register_model(service, name, inspect, source, manifest, manifest.activate, receipt)
+        return None
+    return submit_refit(service, name, None, source, manifest, receipt, inherit=False), receipt
+
+
+def _bundled(name: Bundled, limits: Limits) -> Source:
+    from sklearn import datasets
+
+    bunch = getattr(datasets, f"load_{name}")()
+    return JsonSource(
+        limits,
+        rows=bunch.data.tolist(),
+        columns=[str(column) for column in bunch.feature_names],
+        labels=bunch.target_names[bunch.target].tolist(),
+    )

@@ -1,0 +1,213 @@
+"""Checking a refit and queueing it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from coverset.arrays import Ints
+from coverset.blackbox.recipes import check_recipe
+from coverset.conformal import assign_folds
+from coverset.errors import InvalidInput, Notice, NotRefittable, TooFewRows, quote, quote_some
+from coverset.jobs.queue import Job
+from coverset.registry.blobs import Blobs, Draft
+from coverset.registry.boxes import read_files
+from coverset.registry.packing import LabelledRows
+from coverset.registry.receipts import Receipt
+from coverset.registry.records import BoxRecord, Options, Training, VersionRecord
+from coverset.service.bases import find_base, stored_calibration
+from coverset.service.calibration import require_rows
+from coverset.service.choices import RefitChoices, resolve_options, resolve_training
+from coverset.service.context import Service
+from coverset.service.rows import append_rows, labelled_rows, with_column, without_non_features
+from coverset.settings import Limits
+from coverset.tables.schema import Schema
+from coverset.tables.source import Source
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker needs for a refit."""
+
+    options: Options
+    training: Training
+    name: str | None
+    # The unfitted clone, where the training has no recipe.
+    template_blob: str | None
+    rows_blob: str
+    # The stored rows to append those to.
+    stored_blob: str | None
+    # How many leading columns of the rows are the model's own.
+    width: int
+    exchangeable: bool
+    base_version: int | None
+    follows_live: bool
+    activate: bool
+    live_moved_at: int
+
+
+PLAN_JSON = TypeAdapter(Plan)
+
+
+def submit_refit(
+    service: Service,
+    name: str,
+    selector: str | None,
+    source: Source,
+    choices: RefitChoices,
+    receipt: Receipt | None = None,
+    exchangeable: bool = True,
+    inherit: bool = True,
+) -> Job:
+    """Without `inherit`, the choices say everything, as for a new model."""
+    if job_id := service.registry.outcome(receipt):
+        return service.queue.get(job_id)
+    service.queue.require_room()
+    blobs, draft = service.registry.blobs, Draft()
+    found = find_base(service.registry, name, selector, inherit)
+    base = found.version.record if found.version else None
+    training = resolve_training(choices, base)
+    options = resolve_options(choices, base, training.method)
+    template_blob = None
+    if training.recipe:
+        check_recipe(training.recipe, service.settings)
+    elif base:
+        template_blob = _template_blob(blobs, draft, base.box)
+
+    earlier = stored_calibration(found.version) if choices.mode == "append" else None
+    schema, notices = _choose_columns(source, base, choices, training)
+    width = len(schema.columns)
+    if options.group_by is not None:
+        schema = with_column(schema, options.group_by, source, base.schema if base else None)
+    reading = source.read(schema, base.box.classes if base else (), new_classes=True)
+    rows = all_rows = labelled_rows(reading, options)
+    if earlier:
+        stored = LabelledRows.unpack(blobs.read(earlier.rows_blob))
+        all_rows = append_rows(stored, rows)
+        exchangeable &= earlier.exchangeable
+        if base and not stored.trained.any():
+            notices.append(_training_rows_not_stored(len(stored)))
+    _, n_models = draw_folds(all_rows, training, options, service.settings)
+    if base:
+        notices += _changes(base.box, Schema(schema.columns[:width]), all_rows)
+
+    plan = Plan(
+        options=options,
+        training=training,
+        name=training.recipe.name if training.recipe else base.box.name if base else None,
+        template_blob=template_blob,
+        rows_blob=draft.add(rows.pack()),
+        stored_blob=earlier.rows_blob if earlier else None,
+        width=width,
+        exchangeable=exchangeable,
+        base_version=found.version.number if found.version else None,
+        follows_live=found.follows_live,
+        activate=choices.activate,
+        live_moved_at=found.live_moved_at,
+    )
+    return service.queue.submit(
+        name,
+        PLAN_JSON.dump_json(plan).decode(),
+        draft,
+        needs=[blob for blob in (plan.stored_blob, plan.template_blob) if blob],
+        total=n_models,
+        warnings=[*notices, *(each for each in reading.notices if each.code != "unseen_category")],
+        receipt=receipt,
+    )
+
+
+def _template_blob(blobs: Blobs, draft: Draft, box: BoxRecord) -> str:
+    if box.template_blob:
+        return box.template_blob
+    if not box.parts:
+        raise NotRefittable(
+            f"A {box.kind} model runs elsewhere, so the service cannot fit it again. Calibrate it "
+            "instead, or name an `estimator` to train on these rows."
+        )
+    from coverset.blackbox.templates import template_of
+
+    return draft.add(template_of(read_files(blobs, box.parts[0].skops_blob)[0]))
+
+
+def _choose_columns(
+    source: Source, base: VersionRecord | None, choices: RefitChoices, training: Training
+) -> tuple[Schema, list[Notice]]:
+    """The base's columns stay, since callers rely on them, unless a new estimator starts over."""
+    removed = choices.exclude or []
+    if base is None:
+        return source.infer_schema(removed)
+    if choices.starts_over:
+        schema, notices = source.infer_schema(removed, base.schema, training.exclude)
+        return without_non_features(schema, len(schema.columns)), notices
+    schema = base.box.schema
+    gone_already = base.training.exclude if base.training else ()
+    removed = [name for name in removed if name not in gone_already]
+    if removed and training.recipe is None:
+        raise InvalidInput(
+            f"An uploaded model chooses its own columns, so {quote(removed[0])} cannot be "
+            "excluded. Upload a model without it, or name an `estimator`."
+        )
+    if removed:
+        # This checks the names, and binds rows without any in the base's order.
+        source.infer_schema(removed, base.schema, gone_already)
+    # A category that the old models refuse is one that the new ones learn.
+    kept = [replace(c, takes_unseen=True) for c in schema.columns if c.name not in removed]
+    return replace(schema, columns=tuple(kept)), []
+
+
+def _training_rows_not_stored(n_stored: int) -> Notice:
+    message = (
+        f"The base version stores only its {n_stored:,} calibration rows, so the new models learn "
+        "from those and the new rows, not from the rows that trained the old ones."
+    )
+    return Notice("training_rows_not_stored", message)
+
+
+def _changes(old: BoxRecord, schema: Schema, rows: LabelledRows) -> list[Notice]:
+    """What callers of the base version would be surprised by."""
+    notices = []
+    if schema.names != old.schema.names:
+        message = f"The columns are now {quote_some(schema.names, 30)}. Callers must send these."
+        notices.append(Notice("columns_changed", message))
+    present = np.bincount(rows.labels, minlength=len(rows.classes)) > 0
+    if added := rows.classes[len(old.classes) :]:
+        notices.append(Notice("classes_changed", f"New labels: {quote_some(added)}."))
+    if gone := [label for label, kept in zip(rows.classes, present, strict=True) if not kept]:
+        message = f"No row has the label {quote_some(gone)}, so no set will hold it."
+        notices.append(Notice("classes_changed", message))
+    return notices
+
+
+def draw_folds(
+    rows: LabelledRows, training: Training, options: Options, limits: Limits
+) -> tuple[Ints, int]:
+    """Each row's fold, and the number of models. Model k learns from all folds but k."""
+    if len(np.unique(rows.labels)) < 2:
+        only = quote(rows.classes[rows.labels[0]])
+        raise InvalidInput(f"Every row has the label {only}. A classifier needs at least two.")
+    limits.enforce("max_cells", len(rows) * len(rows.classes), "probabilities")
+    groups, units, what = None, len(rows), "rows"
+    if rows.groups:
+        codes: dict[str | int, int] = {}
+        keys = (row if group is None else group for row, group in enumerate(rows.groups))
+        groups = np.array([codes.setdefault(key, len(codes)) for key in keys])
+        units, what = len(codes), "groups"
+    if training.method == "cv_plus":
+        limits.enforce("max_folds", n_folds := training.folds, "folds")
+    elif training.method == "split":
+        n_folds = 2
+    else:
+        limits.enforce("max_jackknife_rows", units, f"{what} for {training.method}")
+        n_folds = max(units, 2)
+    if training.method != "split":
+        require_rows(len(rows), options)
+    if units < n_folds:
+        raise TooFewRows(
+            f"{n_folds} folds need at least {n_folds} {what}, and there are {units}. "
+            "Send more, or lower `folds`."
+        )
+    folds = assign_folds(len(rows), n_folds, options.seed, groups)
+    if training.method != "split":
+        return folds, n_folds
+    require_rows(int((folds == 0).sum()), options, "rows in the half that split holds out")
+    return folds, 1

@@ -1,0 +1,178 @@
+"""Running a queued refit: fit, score each row by the model that did not see it, publish."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from coverset.arrays import Floats
+from coverset.errors import Notice
+from coverset.jobs.fits import FitInputs, fit_in_parallel
+from coverset.jobs.queue import Job
+from coverset.registry import catalog
+from coverset.registry.blobs import Draft
+from coverset.registry.boxes import PROBE_ROWS, draft_part, draft_probe, engine_files, open_engine
+from coverset.registry.catalog import LIVE
+from coverset.registry.packing import LabelledRows, pack
+from coverset.registry.records import BoxRecord, Part, VersionRecord
+from coverset.service import cautions
+from coverset.service.calibration import calibrate_rows
+from coverset.service.context import Service
+from coverset.service.refit import PLAN_JSON, Plan, draw_folds
+from coverset.service.rows import append_rows, row_hashes, without_non_features
+from coverset.service.scoring import mean_probabilities
+from coverset.tables.combine import conform, with_known_categories
+from coverset.tables.table import Table
+
+# Enough for smooth progress and for many cores, few enough that storing each costs little.
+_MOST_BATCHES = 100
+_PART_JSON = TypeAdapter(Part)
+
+
+def run_refit(service: Service, job: Job) -> None:
+    from coverset.blackbox.fitting import fitted_schema
+
+    blobs, draft = service.registry.blobs, Draft()
+    plan = _follow_appends(service, job, PLAN_JSON.validate_json(job.plan))
+    options, method = plan.options, plan.training.method
+    template = plan.training.recipe or blobs.read(plan.template_blob or "")
+    rows = LabelledRows.unpack(blobs.read(plan.rows_blob))
+    if plan.stored_blob:
+        rows = append_rows(LabelledRows.unpack(blobs.read(plan.stored_blob)), rows)
+    folds, n_models = draw_folds(rows, plan.training, options, service.settings)
+    table = with_known_categories(rows.table)
+    present, labels = np.unique(rows.labels, return_inverse=True)
+    rows = replace(
+        rows,
+        table=conform(table, fitted_schema(template, table)),
+        labels=labels,
+        classes=tuple(rows.classes[at] for at in present),
+        trained=(folds != 0) | (method != "split"),
+    )
+    own = conform(rows.table, without_non_features(rows.table.schema, plan.width))
+    inputs = FitInputs(template, own, labels, rows.classes, folds, options.seed)
+
+    hashes = row_hashes(own, labels)
+    box = BoxRecord(
+        "sklearn",
+        own.schema,
+        rows.classes,
+        plan.name,
+        n_models,
+        _fit_parts(service, job, inputs, n_models),
+        training_blob=draft.add(pack(hashes=hashes[rows.trained])),
+        template_blob=plan.template_blob,
+    )
+    probe_rows = _probe_rows(own)
+    held_out, probed = _score(service, box, inputs, probe_rows)
+    calibrated = calibrate_rows(
+        draft,
+        service.settings,
+        rows,
+        held_out[~rows.trained] if method == "split" else held_out,
+        options,
+        method=method,
+        folds=None if method == "split" else folds,
+        exchangeable=plan.exchangeable and not rows.groups,
+    )
+    copies = () if rows.groups else cautions.exact_copies(hashes)
+    record = VersionRecord(
+        box=replace(box, probe_blob=draft_probe(draft, probe_rows, probed)),
+        calibration=calibrated.record,
+        training=plan.training,
+        base_version=plan.base_version,
+        refitted=True,
+        appended=plan.stored_blob is not None,
+        warnings=(*job.warnings, *copies, *calibrated.notices),
+    )
+    _publish(service, job, plan, record, draft)
+
+
+def _follow_appends(service: Service, job: Job, plan: Plan) -> Plan:
+    """Start from `live` if only other refits' appends have moved it, so their rows are kept."""
+    if not (plan.stored_blob and plan.follows_live and plan.activate):
+        return plan
+    with service.registry.database.read() as connection:
+        moved_at = catalog.live_moved_at(connection, job.model)
+        model = catalog.get_model(connection, job.model)
+    records = {version.number: version.record for version in model.versions}
+    number: int | None = model.aliases.get(LIVE, 0)
+    live = records.get(number or 0)
+    if number == plan.base_version or live is None or live.calibration is None:
+        return plan
+    while number != plan.base_version:
+        step = records.get(number or 0)
+        if step is None or not (step.appended and step.refitted):
+            return plan
+        number = step.base_version
+    plan = replace(
+        plan,
+        stored_blob=live.calibration.rows_blob,
+        exchangeable=plan.exchangeable and live.calibration.exchangeable,
+        base_version=model.aliases[LIVE],
+        live_moved_at=moved_at,
+    )
+    service.queue.replan(job, PLAN_JSON.dump_json(plan).decode(), [live.calibration.rows_blob])
+    return plan
+
+
+def _fit_parts(service: Service, job: Job, inputs: FitInputs, n_models: int) -> tuple[Part, ...]:
+    """Fit the batches of models that no earlier attempt has stored."""
+    size = -(-n_models // _MOST_BATCHES)
+    batches = [range(at, min(at + size, n_models)) for at in range(0, n_models, size)]
+    saved = service.queue.checkpoints(job)
+    parts = {
+        batch: _PART_JSON.validate_json(saved[str(batch.start)])
+        for batch in batches
+        if str(batch.start) in saved
+    }
+    missing = [batch for batch in batches if batch not in parts]
+    with closing(fit_in_parallel(inputs, missing, service.settings)) as fitted:
+        for batch, members in fitted:
+            draft = Draft()
+            parts[batch] = part = draft_part(draft, members)
+            done = sum(map(len, parts))
+            expected = sum(each.nbytes for each in parts.values()) * n_models // done
+            service.settings.enforce("max_model_bytes", expected, f"bytes for {n_models} models")
+            outcome = _PART_JSON.dump_json(part).decode()
+            service.queue.save_step(job, str(batch.start), outcome, draft, done, n_models)
+    return tuple(parts[batch] for batch in batches)
+
+
+def _probe_rows(table: Table) -> Table:
+    spread = np.linspace(0, len(table) - 1, PROBE_ROWS).astype(np.int64)
+    # Conforming drops the strings of all the other rows.
+    return conform(with_known_categories(table.take(spread)), table.schema)
+
+
+def _score(
+    service: Service, box: BoxRecord, inputs: FitInputs, probe_rows: Table
+) -> tuple[Floats, Floats]:
+    """The held-out rows' probabilities and the probe rows', from the models as stored."""
+    n_classes, probed = len(box.classes), []
+    held_out = np.zeros((len(inputs.table), n_classes))
+    files = (file for part in box.parts for file in engine_files(service.registry.blobs, box, part))
+    for model, file in enumerate(files):
+        engine = open_engine(box, [file])
+        rows = inputs.folds == model
+        held_out[rows] = mean_probabilities(
+            engine, inputs.table.take(rows), n_classes, lambda _: "A held-out row"
+        )
+        probed.append(engine.probabilities(probe_rows))
+    return held_out, np.concatenate(probed)
+
+
+def _publish(service: Service, job: Job, plan: Plan, record: VersionRecord, draft: Draft) -> None:
+    with service.registry.blobs.storing(draft) as connection:
+        overtaken = catalog.live_moved_at(connection, job.model) != plan.live_moved_at
+        activate = plan.activate and not overtaken
+        version = service.registry.add_version(connection, job.model, record, activate)
+        warnings = list(record.warnings)
+        if plan.activate and overtaken:
+            message = (
+                f"`live` moved after this job was submitted, so it was left alone. To serve "
+                f"version {version.number}, point `live` at it."
+            )
+            warnings.append(Notice("live_not_moved", message))
+        service.queue.succeed(connection, job, version.number, activate, warnings)

@@ -1,0 +1,84 @@
+"""Adding black boxes, and pointing aliases at versions."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from coverset.blackbox.intake import Inspected
+from coverset.errors import InvalidInput, quote
+from coverset.registry.blobs import Draft
+from coverset.registry.boxes import PROBE_ROWS, draft_part, draft_probe, open_engine
+from coverset.registry.receipts import Receipt
+from coverset.registry.records import BoxRecord, Version, VersionRecord
+from coverset.service.calibrate import calibrate_box, read_upload
+from coverset.service.choices import CalibrationChoices
+from coverset.service.context import Service
+from coverset.settings import Limits
+from coverset.tables.schema import Column, Label, Schema, spell
+from coverset.tables.source import Source
+
+
+def check_classes(classes: Sequence[Label], limits: Limits) -> None:
+    limits.enforce("max_classes", len(classes), "classes")
+    if len(classes) < 2:
+        raise InvalidInput("A classifier needs at least two classes.")
+    spelling, count = Counter(map(spell, classes)).most_common(1)[0]
+    if count > 1:
+        raise InvalidInput(f"Two classes are both spelt {quote(spelling)}. Name each one once.")
+    if any(not spell(label).strip() for label in classes):
+        raise InvalidInput("A class has an empty name, which a file could not hold. Name it.")
+
+
+def register_precomputed(
+    service: Service,
+    name: str,
+    kind: Literal["probabilities", "logits"],
+    classes: Sequence[Label],
+    receipt: Receipt | None = None,
+) -> Version:
+    check_classes(classes, service.settings)
+    schema = Schema(tuple(Column(spell(label), takes_missing=False) for label in classes))
+    record = VersionRecord(BoxRecord(kind, schema, tuple(classes)))
+    return service.registry.publish(name, record, Draft(), activate=False, receipt=receipt)
+
+
+def register_model(
+    service: Service,
+    name: str,
+    inspect: Callable[[], Inspected],
+    source: Source | None,
+    choices: CalibrationChoices,
+    activate: bool,
+    receipt: Receipt | None = None,
+) -> Version:
+    """Add a fitted scikit-learn model, calibrated on `source` if there is one."""
+    if number := service.registry.outcome(receipt):
+        return service.registry.version(name, number)
+    model, draft = inspect(), Draft()
+    check_classes(model.classes, service.settings)
+    part = draft_part(draft, [model.member])
+    record = VersionRecord(
+        BoxRecord("sklearn", model.schema, model.classes, model.name, parts=(part,))
+    )
+    box = open_engine(record.box, [model.member.program or model.member.skops])
+    probe_rows = model.sample.take(slice(PROBE_ROWS))
+    probe = draft_probe(draft, probe_rows, box.probabilities(probe_rows))
+    record = replace(record, box=replace(record.box, probe_blob=probe))
+    if source is not None:
+        upload = read_upload(record, source, choices)
+        reading = upload.reading
+        calibrated = calibrate_box(service, draft, box, upload.rows, reading.locate, upload.options)
+        warnings = (*reading.notices, *calibrated.notices)
+        record = replace(record, calibration=calibrated.record, warnings=warnings)
+    return service.registry.publish(
+        name, record, draft, activate=activate and source is not None, receipt=receipt
+    )
+
+
+def move_alias(service: Service, name: str, alias: str, number: int) -> Version:
+    version = service.registry.version(name, str(number))
+    # One that cannot be loaded must not take over from one that serves.
+    service.cache.load(version.uid)
+    service.registry.set_alias(alias, version)
+    return version

@@ -1,0 +1,115 @@
+"""Labelled rows: reading them, hashing them, and refusing those that would void the promise."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from coverset.arrays import Hashes, Ints
+from coverset.conformal.overlap import measure_overlap
+from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
+from coverset.registry.blobs import Blobs
+from coverset.registry.packing import LabelledRows, unpack
+from coverset.registry.records import Options, Version
+from coverset.tables.combine import concatenate, conform
+from coverset.tables.fingerprint import fingerprints
+from coverset.tables.schema import Schema
+from coverset.tables.source import Reading, Source
+from coverset.tables.table import Table
+
+_LABEL_STRIDE = np.uint64(0xD1342543DE82EF95)
+
+
+def with_column(schema: Schema, name: str, source: Source, known: Schema | None = None) -> Schema:
+    """`schema`, made to read a column that the model need not use."""
+    position = schema.positions.get(name, len(schema.columns))
+    if position < len(schema.columns) and schema.columns[position].kind != "ignored":
+        return schema
+    earlier = known.columns[known.positions[name]] if known and name in known.positions else None
+    if earlier and earlier.kind != "ignored":
+        column = replace(earlier, feature=False)
+    else:
+        column = source.infer_column(name, schema)
+    columns = (*schema.columns[:position], column, *schema.columns[position + 1 :])
+    return replace(schema, columns=columns)
+
+
+def without_non_features(schema: Schema, width: int) -> Schema:
+    """A black box's own `width` columns."""
+    columns = [
+        column if column.feature else replace(column, kind="ignored", categories=(), feature=True)
+        for column in schema.columns[:width]
+    ]
+    return replace(schema, columns=tuple(columns))
+
+
+def labelled_rows(reading: Reading, options: Options) -> LabelledRows:
+    if reading.labels is None:
+        raise InvalidInput("The rows need labels: `labels`, or `label_column` for a file.")
+    if reading.u is not None and options.randomization != "fresh":
+        raise InvalidInput(
+            f"`u` goes with the randomization fresh, not with {options.randomization}."
+        )
+    n = len(reading.table)
+    return LabelledRows(
+        reading.table,
+        reading.labels,
+        reading.classes,
+        np.full(n, np.nan) if reading.u is None else reading.u,
+        None if reading.groups is None else list(reading.groups),
+        np.zeros(n, np.bool_),
+    )
+
+
+def _feature_positions(schema: Schema) -> Ints:
+    used = [column.feature and column.kind != "ignored" for column in schema.columns]
+    return np.flatnonzero(used)
+
+
+def feature_hashes(table: Table) -> Hashes:
+    return fingerprints(table, table.schema.derive(_feature_positions))
+
+
+def row_hashes(table: Table, labels: Ints) -> Hashes:
+    return feature_hashes(table) + labels.astype(np.uint64) * _LABEL_STRIDE
+
+
+def refuse_training_rows(blobs: Blobs, version: Version, hashes: Hashes) -> None:
+    if (digest := version.record.box.training_blob) is None:
+        return
+    overlap = measure_overlap(unpack(blobs.read(digest))["hashes"], hashes)
+    if overlap.excessive:
+        raise RowsSeenInTraining(
+            f"{overlap.matching_rows:,} of these {len(hashes):,} rows are ones that {version} was "
+            f"trained on, where {overlap.natural_rate:.0%} would repeat by nature. The model is "
+            "too sure of them, so its sets would be too small. Send rows that it has never seen."
+        )
+
+
+def refuse_stored_rows(known: Hashes, hashes: Hashes) -> None:
+    overlap = measure_overlap(known, hashes)
+    if overlap.excessive:
+        raise RowsAlreadyStored(
+            f"{overlap.matching_rows:,} of these {len(hashes):,} rows are among those that the "
+            f"version was calibrated on, where {overlap.natural_rate:.0%} would repeat by nature. "
+            "Send only new rows."
+        )
+
+
+def append_rows(stored: LabelledRows, new: LabelledRows) -> LabelledRows:
+    """`stored` then `new`, under the latter's schema. Classes that it lacks follow its own."""
+    table = conform(stored.table, new.table.schema)
+    position = {(type(label), label): at for at, label in enumerate(new.classes)}
+    renumbered = [position.setdefault((type(each), each), len(position)) for each in stored.classes]
+    labels = np.array(renumbered, np.int64)[stored.labels]
+    refuse_stored_rows(row_hashes(table, labels), row_hashes(new.table, new.labels))
+    groups = None
+    if stored.groups or new.groups:
+        groups = [group for rows in (stored, new) for group in rows.groups or [None] * len(rows)]
+    return LabelledRows(
+        concatenate([table, new.table]),
+        np.concatenate([labels, new.labels]),
+        tuple(label for _, label in position),
+        np.concatenate([stored.u, new.u]),
+        groups,
+        np.concatenate([stored.trained, new.trained]),
+    )

@@ -1,0 +1,80 @@
+"""A serving process's background thread: start up, then keep up with the registry."""
+
+import gc
+import threading
+import time
+
+import numpy as np
+import structlog
+
+from coverset.blackbox.compiled import engine
+from coverset.blackbox.precomputed import as_probabilities
+from coverset.conformal import Calibration, Score
+from coverset.errors import Unavailable
+from coverset.registry.records import Options
+from coverset.service.context import Service
+from coverset.service.manifests import import_manifests
+from coverset.service.scoring import u_of
+from coverset.tables.schema import Column, Schema
+from coverset.tables.table import Table
+
+_FOLLOW_SECONDS = 0.2
+_SWEEP_SECONDS = 300
+_PRELOAD_SECONDS = 1.5
+_EXIT_SECONDS = 2
+
+log = structlog.get_logger()
+
+
+def _warm_up() -> None:
+    """Load the kernels, so that no request waits for numba."""
+    engine.warm_up()
+    table = Table(Schema((Column("a"), Column("b"))), np.full((1, 2), 0.5))
+    probabilities = as_probabilities(table.values, 2, logits=False)
+    u = u_of(table, Options(), None)
+    scores = Score().of_true_labels(probabilities[0], np.zeros(1, np.int64), u)
+    Calibration(scores, 2, Score()).predict(probabilities, u, 0.1)
+
+
+class Upkeep:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+        self.ready = False
+        self.manifest_faults: dict[str, str] = {}
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._thread.join(_EXIT_SECONDS)
+
+    def _run(self) -> None:
+        next_sweep = 0.0
+        while not self._stop.is_set():
+            try:
+                if not self.ready:
+                    self._start_up()
+                self._service.cache.follow()
+                if time.monotonic() > next_sweep:
+                    next_sweep = time.monotonic() + _SWEEP_SECONDS
+                    self._service.registry.blobs.sweep()
+                self._stop.wait(_FOLLOW_SECONDS)
+            except Unavailable as error:
+                log.warning("registry_unavailable", reason=error.detail)
+                self._stop.wait(1)
+            except Exception:
+                # Without this thread, the process would never hear of another machine's swap.
+                log.exception("upkeep_error")
+                self._stop.wait(1)
+
+    def _start_up(self) -> None:
+        _warm_up()
+        self.manifest_faults = import_manifests(self._service, self._stop.is_set)
+        # Otherwise each full collection walks all that was imported, and stalls a request.
+        gc.freeze()
+        self._service.cache.preload(_PRELOAD_SECONDS)
+        self.ready = True
+        log.info("ready")
