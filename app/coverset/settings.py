@@ -62,6 +62,7 @@ class Settings(Limits):
     predict_keys: CommaList = Field(default=(), repr=False)
     allowed_hosts: CommaList = ()
     remote_hosts: CommaList = ()
+    remote_timeout_seconds: PositiveFloat = 30
 
     run_jobs: bool = True
     fit_processes: NonNegativeInt = 0

@@ -15,7 +15,18 @@ from starlette.exceptions import HTTPException
 from coverset.api.access import is_open
 from coverset.api.gateway import Gateway
 from coverset.api.problems import Problem, as_coverset_error, documented_responses, problem_response
-from coverset.api.routes import calibrate, jobs, models, predict, probes
+from coverset.api.routes import (
+    calibrate,
+    dashboard,
+    evaluate,
+    jobs,
+    mlflow,
+    models,
+    monitoring,
+    open_inference,
+    predict,
+    probes,
+)
 from coverset.api.runtime import Runtime
 from coverset.errors import CoversetError
 from coverset.logs import configure_logs
@@ -23,7 +34,18 @@ from coverset.processes import follow_parent
 from coverset.service.context import Service
 from coverset.settings import Settings
 
-_ROUTES = (predict, calibrate, jobs, models, probes)
+_ROUTES = (
+    predict,
+    calibrate,
+    evaluate,
+    jobs,
+    models,
+    monitoring,
+    open_inference,
+    mlflow,
+    probes,
+    dashboard,
+)
 _MOST_FORM_FIELDS = 100_000
 
 
@@ -38,7 +60,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 async def _handle(request: Request, error: Exception) -> Response:
     failure = as_coverset_error(error)
     request.scope["coverset.error"] = failure.code
-    response = problem_response(failure)
+    response = problem_response(failure, request.scope["path"])
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})
     return response
@@ -53,7 +75,7 @@ def _complete(document: dict[str, Any]) -> dict[str, Any]:
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
-            operation["responses"].update(documented_responses())
+            operation["responses"].update(documented_responses(path))
             if not is_open(method.upper(), path):
                 # The empty entry: no key is needed while none exists.
                 operation["security"] = [{"key": []}, {}]

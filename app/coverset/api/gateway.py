@@ -103,7 +103,7 @@ class Gateway:
             failure = as_coverset_error(error)
             code = failure.code
             if not exchange.status:
-                await problem_response(failure)(scope, receive, exchange.send)
+                await problem_response(failure, path)(scope, receive, exchange.send)
         finally:
             self._bytes_held -= exchange.received
         route = route or getattr(scope.get("route"), "name", "other")

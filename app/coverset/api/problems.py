@@ -52,7 +52,7 @@ class Problem(BaseModel):
     detail: str = Field(description="The cause and the fix, for people.")
 
 
-def documented_responses() -> dict[str, Any]:
+def documented_responses(path: str) -> dict[str, Any]:
     """OpenAPI's entry for each error status."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     codes: dict[int, list[str]] = {}
@@ -86,7 +86,7 @@ def as_coverset_error(error: Exception) -> CoversetError:
     return CoversetError("The server failed; its log says where. Please report this.")
 
 
-def problem_response(error: CoversetError) -> Response:
+def problem_response(error: CoversetError, path: str) -> Response:
     status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
     body = {
         "type": "about:blank",

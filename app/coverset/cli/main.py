@@ -48,6 +48,15 @@ def worker(
 
 
 @app.command()
+def migrate(models: ModelsFolder = Path("models")) -> None:
+    """Copy the embedded registry to COVERSET_DATABASE_URL and COVERSET_BLOB_URL."""
+    from coverset.cli.serving import run_migration
+
+    os.environ.update(COVERSET_MODELS_DIR=str(models))
+    run_migration()
+
+
+@app.command()
 def examples(folder: Annotated[Path, typer.Argument()] = Path("examples")) -> None:
     """Write small, made-up CSV files to try the service with."""
     from coverset.cli.examples import write_examples

@@ -1,0 +1,5 @@
+"""Coverage reports."""
+
+from coverset.api.routing import new_router
+
+router = new_router("calibration")

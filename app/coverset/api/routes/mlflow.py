@@ -1,0 +1,5 @@
+"""MLflow's scoring protocol."""
+
+from coverset.api.routing import new_router
+
+router = new_router("other protocols")
