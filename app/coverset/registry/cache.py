@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import structlog
 
 from coverset.blackbox.base import BlackBox
-from coverset.errors import CoversetError, Unavailable
+from coverset.errors import CoversetError, RemoteFailed, Unavailable
 from coverset.registry import catalog
 from coverset.registry.boxes import open_box
 from coverset.registry.catalog import LIVE, Routes
@@ -86,6 +86,8 @@ class VersionCache:
             version = catalog.get_by_uid(connection, uid)
         try:
             loaded = self._open(version)
+        except RemoteFailed:
+            raise
         except Exception as error:
             # Stored models meet libraries that they were not made with, and fail in any way.
             cause = error if isinstance(error, CoversetError) else repr(error)
