@@ -93,3 +93,59 @@ checkpoints = sa.Table(
     sa.Column("step", sa.Text, primary_key=True),
     sa.Column("outcome", sa.Text, nullable=False),
 )
+
+# A version's account of the rows that it answered with ids.
+ledgers = sa.Table(
+    "ledgers",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    # Null once the version is deleted. Its rows then go in batches, which block nobody for long.
+    sa.Column("version", sa.Text, sa.ForeignKey("versions.uid", ondelete="SET NULL")),
+    # Totals over every row that it ever held.
+    sa.Column("served", sa.BigInteger, nullable=False),
+    sa.Column("sizes", sa.BigInteger, nullable=False),
+    sa.Column("expected_sizes", sa.Double, nullable=False),
+    sa.Column("unseen", sa.BigInteger, nullable=False),
+    sa.Column("served_at", sa.Double, nullable=False),
+    # Rises with each change to its labels.
+    sa.Column("stamp", sa.BigInteger, nullable=False),
+    sa.UniqueConstraint("version", name="one_ledger_per_version"),
+)
+
+served = sa.Table(
+    "served",
+    metadata,
+    sa.Column("ledger", sa.Integer, primary_key=True),
+    # Counts from 0 in the order of serving, with no gaps.
+    sa.Column("position", sa.BigInteger, primary_key=True),
+    # The model's name and the id. Bytes, since PostgreSQL's text cannot hold NUL.
+    sa.Column("key", sa.LargeBinary, nullable=False, index=True),
+    sa.Column("fingerprint", sa.BigInteger, nullable=False),
+    # Whether its id was also given to another row.
+    sa.Column("reused", sa.Boolean, nullable=False),
+    sa.Column("served_at", sa.Double, nullable=False),
+    sa.Column("alpha", sa.Double, nullable=False),
+    sa.Column("u", sa.Double, nullable=False),
+    sa.Column("members", sa.LargeBinary, nullable=False),
+    sa.Column("cells", sa.LargeBinary, nullable=False),
+    # The ledger's totals before this row, so that a sum over any stretch is one subtraction.
+    sa.Column("sizes", sa.BigInteger, nullable=False),
+    sa.Column("expected_sizes", sa.Double, nullable=False),
+    sa.Column("unseen", sa.BigInteger, nullable=False),
+)
+
+late_labels = sa.Table(
+    "late_labels",
+    metadata,
+    # Those of a served row. Its time and alpha are repeated, so that monitoring needs no join.
+    sa.Column("ledger", sa.Integer, primary_key=True),
+    sa.Column("position", sa.BigInteger, primary_key=True),
+    sa.Column("served_at", sa.Double, nullable=False),
+    sa.Column("alpha", sa.Double, nullable=False),
+    # As JSON, since it need not be among the version's classes.
+    sa.Column("label", sa.Text, nullable=False),
+    sa.Column("covered", sa.Boolean, nullable=False),
+    # The ledger's stamp when it last changed.
+    sa.Column("stamp", sa.BigInteger, nullable=False),
+    sa.Index("late_labels_by_stamp", "ledger", "stamp"),
+)

@@ -25,12 +25,42 @@ def upgrade() -> None:
         "blobs", sa.Column("digest", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("digest")
     )
     op.create_table(
+        "late_labels",
+        sa.Column("ledger", sa.Integer(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("served_at", sa.Double(), nullable=False),
+        sa.Column("alpha", sa.Double(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("covered", sa.Boolean(), nullable=False),
+        sa.Column("stamp", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("ledger", "position"),
+    )
+    op.create_index("late_labels_by_stamp", "late_labels", ["ledger", "stamp"], unique=False)
+    op.create_table(
         "models",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("last_number", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
+    op.create_table(
+        "served",
+        sa.Column("ledger", sa.Integer(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("fingerprint", sa.BigInteger(), nullable=False),
+        sa.Column("reused", sa.Boolean(), nullable=False),
+        sa.Column("served_at", sa.Double(), nullable=False),
+        sa.Column("alpha", sa.Double(), nullable=False),
+        sa.Column("u", sa.Double(), nullable=False),
+        sa.Column("members", sa.LargeBinary(), nullable=False),
+        sa.Column("cells", sa.LargeBinary(), nullable=False),
+        sa.Column("sizes", sa.BigInteger(), nullable=False),
+        sa.Column("expected_sizes", sa.Double(), nullable=False),
+        sa.Column("unseen", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("ledger", "position"),
+    )
+    op.create_index(op.f("ix_served_key"), "served", ["key"], unique=False)
     op.create_table(
         "state",
         sa.Column("revision", sa.BigInteger(), nullable=False),
@@ -94,5 +124,19 @@ def upgrade() -> None:
         sa.Column("outcome", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["job"], ["jobs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job", "step"),
+    )
+    op.create_table(
+        "ledgers",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=True),
+        sa.Column("served", sa.BigInteger(), nullable=False),
+        sa.Column("sizes", sa.BigInteger(), nullable=False),
+        sa.Column("expected_sizes", sa.Double(), nullable=False),
+        sa.Column("unseen", sa.BigInteger(), nullable=False),
+        sa.Column("served_at", sa.Double(), nullable=False),
+        sa.Column("stamp", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["version"], ["versions.uid"], ondelete="SET NULL"),
+        sa.PrimaryKeyConstraint("number"),
+        sa.UniqueConstraint("version", name="one_ledger_per_version"),
     )
     op.execute("INSERT INTO state (revision) VALUES (0)")
