@@ -6,24 +6,17 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from coverset.api.bodies import Label
-from coverset.conformal import guarantees
 from coverset.conformal.options import Method, Randomization, Scope, ScoreName
 from coverset.errors import Notice
 from coverset.jobs import queue
 from coverset.registry import records
 from coverset.service.calibration import FLOOR_PROBABILITY
+from coverset.service.predict import Guarantee
 from coverset.tables.schema import Kind
 
 
 def _moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
-
-
-class Guarantee(BaseModel):
-    method: Method
-    scope: Scope
-    target: float = Field(description="1 − α.")
-    proven: float | None = Field(description="What theory proves. Null where no theorem applies.")
 
 
 class CoverageFloor(BaseModel):
@@ -110,12 +103,7 @@ def _calibration_fields(calibration: records.CalibrationRecord) -> dict[str, Any
         "n": calibration.n,
         "threshold": calibration.threshold,
         "mean_size": calibration.profile.mean_size,
-        "guarantee": Guarantee(
-            method=calibration.method,
-            scope=options.scope,
-            target=guarantees.target_coverage(options.alpha),
-            proven=calibration.proven,
-        ),
+        "guarantee": Guarantee.of(calibration, options.alpha, calibration.proven),
         "coverage_floor": None
         if floor is None
         else CoverageFloor(level=floor, probability=options.confidence or FLOOR_PROBABILITY),

@@ -24,6 +24,11 @@ class Sets(NamedTuple):
     def as_lists(self) -> list[list[int]]:
         return [part.tolist() for part in np.split(self.members, np.cumsum(self.sizes))[:-1]]
 
+    def cover(self, labels: Ints) -> Bools:
+        """Whether each row's set holds its label."""
+        rows = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        return np.bincount(rows[self.members == labels[rows]], minlength=len(labels)) > 0
+
     def as_mask(self) -> Bools:
         """Shape (rows, classes)."""
         mask = np.zeros((len(self.sizes), self.p_values.shape[1]), dtype=np.bool_)

@@ -1,8 +1,9 @@
 """Rows to sets."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -10,34 +11,54 @@ from pydantic import Field
 from coverset.arrays import Floats, Ints
 from coverset.conformal import Calibration, Sets, guarantees
 from coverset.conformal.counting import average_models
+from coverset.conformal.options import Method, Scope
 from coverset.conformal.tuning import apply_temperature
 from coverset.errors import InvalidInput, Notice
 from coverset.registry.loaded import LoadedVersion
 from coverset.registry.records import CalibrationRecord
 from coverset.service import cautions
 from coverset.service.choices import Alpha, Choices
-from coverset.service.scoring import chunk_rows, groups_of, probabilities_of, u_of
+from coverset.service.scoring import Locator, chunk_rows, groups_of, probabilities_of, u_of
 from coverset.tables.schema import Label
 from coverset.tables.source import Reading, Source
+from coverset.tables.table import Table
 
 # Rough costs, to tell what is quick: of reading a cell, of judging one label under one model, and
 # of memory that a single row finds out of the processor's cache.
 _SECONDS_PER_CELL, _SECONDS_PER_LABEL, _SECONDS_PER_BYTE = 2e-8, 5e-8, 1e-11
 
 
-class PredictChoices(Choices):
+class SetChoices(Choices):
     alpha: Alpha | None = Field(None, description="The miss rate; the version's by default.")
     allow_empty: bool = Field(False, description="Leave empty sets empty, as the paper does.")
+
+
+class PredictChoices(SetChoices):
     include: list[Literal["probabilities", "p_values", "u"]] = Field(
         default_factory=list, description="Extras to return. Matrices are in `classes` order."
     )
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """`target` is 1 − α. `proven` is what theory proves, or null where no theorem applies."""
+
+    method: Method
+    scope: Scope
+    target: float
+    proven: float | None
+
+    @classmethod
+    def of(cls, record: CalibrationRecord, alpha: float, proven: float | None) -> Self:
+        target = guarantees.target_coverage(alpha)
+        return cls(record.method, record.options.scope, target, proven)
 
 
 @dataclass(slots=True)
 class Prediction:
     reading: Reading
     alpha: float
-    guarantee: dict[str, Any]
+    guarantee: Guarantee
     sets: Sets
     probabilities: Floats | None
     u: Floats
@@ -68,14 +89,10 @@ class Predictor:
     def seconds_for(self, n_rows: int) -> float:
         return self._seconds_per_call + n_rows * self._seconds_per_row
 
-    def _describe_level(self, alpha: float) -> tuple[dict[str, Any], tuple[Notice, ...]]:
+    def _describe_level(self, alpha: float) -> tuple[Guarantee, tuple[Notice, ...]]:
         calibration = self.calibration
-        guarantee = {
-            "method": calibration.method,
-            "scope": calibration.scope,
-            "target": guarantees.target_coverage(alpha),
-            "proven": calibration.proven(alpha) if self.record.exchangeable else None,
-        }
+        proven = calibration.proven(alpha) if self.record.exchangeable else None
+        guarantee = Guarantee.of(self.record, alpha, proven)
         if calibration.scope == "group":
             return guarantee, ()
         return guarantee, cautions.short_strata(calibration, alpha, self.classes)
@@ -94,25 +111,56 @@ class Predictor:
         guarantee, level_notices = self._at_level(alpha)
         notices = [*reading.notices, *level_notices]
         u = u_of(table, options, reading.u)
-        groups = None
-        if options.group_by is not None:
-            groups = self._strata(*groups_of(table, options.group_by), alpha, notices)
+        groups = self._strata(table, alpha, notices)
         if len(u) <= self._chunk_rows:
-            probabilities = probabilities_of(self._box, table, reading.locate)
+            probabilities = self._probabilities(table, reading.locate)
             sets, mean = self._decide(probabilities, u, groups, alpha, choices)
-        else:
-            sets, mean = self._decide_in_chunks(reading, u, groups, alpha, choices)
+            return Prediction(reading, alpha, guarantee, sets, mean, u, notices)
+        parts, means = zip(
+            *(self._decide(*chunk, alpha, choices) for chunk in self._chunks(reading, u, groups)),
+            strict=True,
+        )
+        sets = Sets(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+        mean = None if means[0] is None else np.concatenate(means)
         return Prediction(reading, alpha, guarantee, sets, mean, u, notices)
 
-    def _strata(
-        self, names: list[str | None], codes: Ints, alpha: float, notices: list[Notice]
-    ) -> Ints:
+    def sweep(
+        self, reading: Reading, u: Floats, alphas: Sequence[float], allow_empty: bool
+    ) -> Iterator[list[Sets]]:
+        """For one chunk of rows after another, the sets at each α."""
+        groups = self._strata(reading.table, self.record.options.alpha, [])
+        choices = PredictChoices.model_construct(allow_empty=allow_empty)
+        for chunk in self._chunks(reading, u, groups):
+            yield [self._decide(*chunk, alpha, choices)[0] for alpha in alphas]
+
+    def _strata(self, table: Table, alpha: float, notices: list[Notice]) -> Ints | None:
+        """Each row's group, where the scope has them. Short ones are noted."""
+        if (column := self.record.options.group_by) is None:
+            return None
         calibration = self.calibration
+        names, codes = groups_of(table, column)
         strata = np.array([self._groups.get(name, calibration.unseen_group) for name in names])
         short = np.flatnonzero(calibration.ranks(alpha)[strata] > calibration.stratum_sizes[strata])
         if len(short):
             notices.append(cautions.too_few_rows(calibration, alpha, [names[at] for at in short]))
         return strata[codes]
+
+    def _chunks(
+        self, reading: Reading, u: Floats, groups: Ints | None
+    ) -> Iterator[tuple[Floats, Floats, Ints | None]]:
+        for start in range(0, len(u), self._chunk_rows):
+            rows = slice(start, start + self._chunk_rows)
+            probabilities = self._probabilities(reading.table.take(rows), reading.locate, start)
+            yield probabilities, u[rows], None if groups is None else groups[rows]
+
+    def _probabilities(self, table: Table, locate: Locator, first_row: int = 0) -> Floats:
+        """As the calibration saw them: (models, rows, classes)."""
+        probabilities = probabilities_of(self._box, table, locate, first_row)
+        if self._averages:
+            probabilities = average_models(probabilities)[None]
+        if self.record.temperature is not None:
+            probabilities = apply_temperature(probabilities, self.record.temperature)
+        return probabilities
 
     def _decide(
         self,
@@ -122,10 +170,6 @@ class Predictor:
         alpha: float,
         choices: PredictChoices,
     ) -> tuple[Sets, Floats | None]:
-        if self._averages:
-            probabilities = average_models(probabilities)[None]
-        if self.record.temperature is not None:
-            probabilities = apply_temperature(probabilities, self.record.temperature)
         sets = self.calibration.predict(
             probabilities,
             u,
@@ -135,24 +179,3 @@ class Predictor:
             p_values="p_values" in choices.include,
         )
         return sets, average_models(probabilities) if "probabilities" in choices.include else None
-
-    def _decide_in_chunks(
-        self,
-        reading: Reading,
-        u: Floats,
-        groups: Ints | None,
-        alpha: float,
-        choices: PredictChoices,
-    ) -> tuple[Sets, Floats | None]:
-        parts, means = [], []
-        for start in range(0, len(u), self._chunk_rows):
-            rows = slice(start, start + self._chunk_rows)
-            table = reading.table.take(rows)
-            probabilities = probabilities_of(self._box, table, reading.locate, start)
-            some_groups = None if groups is None else groups[rows]
-            sets, mean = self._decide(probabilities, u[rows], some_groups, alpha, choices)
-            parts.append(sets)
-            if mean is not None:
-                means.append(mean)
-        joined = Sets(*(np.concatenate(field) for field in zip(*parts, strict=True)))
-        return joined, np.concatenate(means) if means else None

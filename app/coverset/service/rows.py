@@ -42,9 +42,13 @@ def without_non_features(schema: Schema, width: int) -> Schema:
     return replace(schema, columns=tuple(columns))
 
 
-def labelled_rows(reading: Reading, options: Options) -> LabelledRows:
+def labels_of(reading: Reading) -> Ints:
     if reading.labels is None:
         raise InvalidInput("The rows need labels: `labels`, or `label_column` for a file.")
+    return reading.labels
+
+
+def labelled_rows(reading: Reading, options: Options) -> LabelledRows:
     if reading.u is not None and options.randomization != "fresh":
         raise InvalidInput(
             f"`u` goes with the randomization fresh, not with {options.randomization}."
@@ -52,7 +56,7 @@ def labelled_rows(reading: Reading, options: Options) -> LabelledRows:
     n = len(reading.table)
     return LabelledRows(
         reading.table,
-        reading.labels,
+        labels_of(reading),
         reading.classes,
         np.full(n, np.nan) if reading.u is None else reading.u,
         None if reading.groups is None else list(reading.groups),
@@ -93,6 +97,25 @@ def refuse_stored_rows(known: Hashes, hashes: Hashes) -> None:
             f"version was calibrated on, where {overlap.natural_rate:.0%} would repeat by nature. "
             "Send only new rows."
         )
+
+
+def refuse_seen_rows(blobs: Blobs, version: Version, reading: Reading) -> None:
+    """Refuse rows that the version was trained or calibrated on, which would flatter it."""
+    hashes = row_hashes(reading.table, labels_of(reading))
+    refuse_training_rows(blobs, version, hashes)
+    if calibration := version.record.calibration:
+        refuse_stored_rows(unpack(blobs.read(calibration.hashes_blob))["hashes"], hashes)
+
+
+def some_rows(reading: Reading, rows: Ints) -> Reading:
+    """Those rows, with their labels and u."""
+    return Reading(
+        reading.table.take(rows),
+        lambda row: reading.locate(int(rows[row])),
+        labels_of(reading)[rows],
+        reading.classes,
+        u=None if reading.u is None else reading.u[rows],
+    )
 
 
 def append_rows(stored: LabelledRows, new: LabelledRows) -> LabelledRows:

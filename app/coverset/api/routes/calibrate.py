@@ -1,30 +1,53 @@
 """Calibration."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import File, Response
-from pydantic import ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from coverset.api import views
 from coverset.api.bodies import FLOWERS, Draws, LabelledFileRows, LabelledJsonRows, example
 from coverset.api.routes.models import created
 from coverset.api.routing import ModelName, Retry, Selector, new_router
 from coverset.api.runtime import Running
-from coverset.registry.records import Version
+from coverset.errors import Notice
 from coverset.service import calibrate as use_case
 from coverset.service.choices import VersionChoices
+from coverset.service.dry_run import Trial, dry_run
+from coverset.service.predict import Guarantee
 
 router = new_router("calibration")
 
 
-class CalibrateRequest(VersionChoices, LabelledJsonRows):
+class _CalibrateChoices(VersionChoices):
+    u: Draws = None
+    dry_run: bool = Field(False, description="Store nothing; compare the result with `live`.")
+
+
+class CalibrateRequest(_CalibrateChoices, LabelledJsonRows):
     model_config = ConfigDict(json_schema_extra=example(**FLOWERS))
 
-    u: Draws = None
+
+class CalibrateForm(_CalibrateChoices, LabelledFileRows):
+    pass
 
 
-class CalibrateForm(VersionChoices, LabelledFileRows):
-    u: Draws = None
+class DryRun(BaseModel):
+    """What all the rows would give, and a trial on some that are held out from the rest."""
+
+    model: str
+    base_version: int
+    alpha: float
+    n: int
+    threshold: float | None
+    guarantee: Guarantee
+    n_held_out: int
+    candidate: Trial | None
+    live: Trial | None
+    warnings: list[Notice]
+
+
+_OR_DRY_RUN: dict[int | str, dict[str, Any]] = {200: {"model": DryRun}}
 
 
 async def _calibrate(
@@ -34,15 +57,23 @@ async def _calibrate(
     body: CalibrateRequest | CalibrateForm,
     receipt: Retry,
     response: Response,
-) -> views.Version:
-    def work() -> Version:
-        source = body.source(runtime.settings)
-        return use_case.calibrate(runtime.service, name, selector, source, body, receipt)
+) -> views.Version | Response:
+    def work() -> views.Version | Response:
+        service, source = runtime.service, body.source(runtime.settings)
+        if not body.dry_run:
+            version = use_case.calibrate(service, name, selector, source, body, receipt)
+            return created(response, version)
+        result = dry_run(service, name, selector, source, body)
+        fields = {**vars(views.Version.of(result.version)), **vars(result)}
+        report = DryRun.model_validate(fields | {"warnings": result.notices})
+        return Response(report.model_dump_json(), media_type="application/json")
 
-    return created(response, await runtime.offload(work))
+    return await runtime.offload(work)
 
 
-@router.post("/models/{name}/calibrate", status_code=201)
+@router.post(
+    "/models/{name}/calibrate", status_code=201, response_model=views.Version, responses=_OR_DRY_RUN
+)
 async def calibrate(
     runtime: Running,
     name: ModelName,
@@ -50,12 +81,17 @@ async def calibrate(
     receipt: Retry,
     response: Response,
     version: Selector = None,
-) -> views.Version:
+) -> views.Version | Response:
     """Make a new version from labelled rows that the model has never seen."""
     return await _calibrate(runtime, name, version, body, receipt, response)
 
 
-@router.post("/models/{name}/calibrate/file", status_code=201)
+@router.post(
+    "/models/{name}/calibrate/file",
+    status_code=201,
+    response_model=views.Version,
+    responses=_OR_DRY_RUN,
+)
 async def calibrate_file(
     runtime: Running,
     name: ModelName,
@@ -63,6 +99,6 @@ async def calibrate_file(
     receipt: Retry,
     response: Response,
     version: Selector = None,
-) -> views.Version:
+) -> views.Version | Response:
     """`calibrate`, with the rows in a file."""
     return await _calibrate(runtime, name, version, form, receipt, response)

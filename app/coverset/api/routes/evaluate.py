@@ -1,5 +1,55 @@
 """Coverage reports."""
 
-from coverset.api.routing import new_router
+from typing import Annotated
+
+from fastapi import File
+from pydantic import ConfigDict
+
+from coverset.api.bodies import FLOWERS, Draws, LabelledFileRows, LabelledJsonRows, example
+from coverset.api.routing import ModelName, Selector, new_router
+from coverset.api.runtime import Running
+from coverset.registry.catalog import LIVE
+from coverset.service import evaluate as use_case
+from coverset.service.evaluate import EvaluateChoices, Evaluation
 
 router = new_router("calibration")
+
+
+class EvaluateRequest(EvaluateChoices, LabelledJsonRows):
+    model_config = ConfigDict(
+        json_schema_extra=example(rows=FLOWERS["rows"], labels=FLOWERS["labels"])
+    )
+
+    u: Draws = None
+
+
+class EvaluateForm(EvaluateChoices, LabelledFileRows):
+    u: Draws = None
+
+
+async def _evaluate(
+    runtime: Running, name: str, selector: str | None, body: EvaluateRequest | EvaluateForm
+) -> Evaluation:
+    loaded = await runtime.load(name, selector or LIVE)
+    return await runtime.offload(
+        lambda: use_case.evaluate(runtime.service, loaded, body.source(runtime.settings), body)
+    )
+
+
+@router.post("/models/{name}/evaluate")
+async def evaluate(
+    runtime: Running, name: ModelName, body: EvaluateRequest, version: Selector = None
+) -> Evaluation:
+    """Coverage and set size on labelled rows that the version has never seen. Stores nothing."""
+    return await _evaluate(runtime, name, version, body)
+
+
+@router.post("/models/{name}/evaluate/file")
+async def evaluate_file(
+    runtime: Running,
+    name: ModelName,
+    form: Annotated[EvaluateForm, File()],
+    version: Selector = None,
+) -> Evaluation:
+    """`evaluate`, with the rows in a file."""
+    return await _evaluate(runtime, name, version, form)

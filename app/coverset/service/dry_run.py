@@ -1,0 +1,97 @@
+"""What a calibration would give, and how it compares with `live`, with nothing stored."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coverset.arrays import Ints
+from coverset.conformal.metrics import Summary, summarize
+from coverset.errors import CoversetError, NotCalibrated, Notice, TooFewRows
+from coverset.registry.blobs import Draft
+from coverset.registry.catalog import LIVE
+from coverset.registry.loaded import LoadedVersion
+from coverset.registry.records import Version
+from coverset.service.calibrate import Upload, candidate, existing_base, read_upload
+from coverset.service.choices import VersionChoices
+from coverset.service.context import Service
+from coverset.service.predict import PredictChoices, Predictor
+from coverset.service.rows import labels_of, refuse_seen_rows, some_rows
+from coverset.tables.source import Reading, Source
+
+_HELD_OUT_SHARE = 0.3
+# The seed's stream for this, apart from those that a calibration draws from.
+_HOLD_OUT_STREAM = 3
+
+
+@dataclass(frozen=True)
+class Trial(Summary):
+    """One calibration on the held-out rows. The candidate has no `version`."""
+
+    version: int | None
+    threshold: float | None
+
+
+@dataclass(frozen=True)
+class DryRun:
+    # What calibrating on all the rows would make.
+    version: Version
+    n_held_out: int
+    candidate: Trial | None
+    live: Trial | None
+    notices: list[Notice]
+
+
+def dry_run(
+    service: Service,
+    name: str,
+    selector: str | None,
+    source: Source,
+    choices: VersionChoices,
+    exchangeable: bool = True,
+) -> DryRun:
+    _, base = existing_base(service, name, selector)
+    upload = read_upload(base.record, source, choices)
+    append, alpha = choices.mode == "append", upload.options.alpha
+    record, _ = candidate(service, Draft(), base, upload, append, exchangeable)
+    whole, notices = replace(base, record=record), list(record.warnings)
+
+    random = np.random.default_rng([upload.options.seed, _HOLD_OUT_STREAM])
+    cut = max(1, int(_HELD_OUT_SHARE * len(upload.rows)))
+    held, rest = map(np.sort, np.split(random.permutation(len(upload.rows)), [cut]))
+    part = Upload(upload.options, some_rows(upload.reading, rest), upload.rows.take(rest))
+    try:
+        record, calibrated = candidate(service, Draft(), base, part, append, exchangeable)
+    except TooFewRows:
+        notices.append(Notice("not_compared", "There are too few rows to hold any out."))
+        return DryRun(whole, 0, None, None, notices)
+    box = service.cache.load(base.uid).box
+    unstored = LoadedVersion(replace(base, record=record), box, calibrated.calibration)
+    trial = replace(_try(unstored, some_rows(upload.reading, held), alpha), version=None)
+    return DryRun(
+        whole, cut, trial, _try_live(service, name, source, held, alpha, notices), notices
+    )
+
+
+def _try_live(
+    service: Service, name: str, source: Source, held: Ints, alpha: float, notices: list[Notice]
+) -> Trial | None:
+    try:
+        live = service.cache.get(name, LIVE)
+        record = live.version.record
+        reading = some_rows(source.read(record.schema, record.box.classes), held)
+        refuse_seen_rows(service.registry.blobs, live.version, reading)
+        fresh = live.calibrated[0].options.randomization == "fresh"
+        return _try(live, reading if fresh else replace(reading, u=None), alpha)
+    except NotCalibrated:
+        return None
+    except CoversetError as error:
+        notices.append(Notice("not_compared", f"`live` cannot be tried on these rows. {error}"))
+        return None
+
+
+def _try(loaded: LoadedVersion, reading: Reading, alpha: float) -> Trial:
+    predictor = loaded.derive(Predictor)
+    sets = predictor.answer(reading, PredictChoices.model_construct(alpha=alpha)).sets
+    summary = summarize(sets.cover(labels_of(reading)), sets.sizes)
+    threshold = predictor.calibration.threshold(alpha)
+    return Trial(**vars(summary), version=loaded.version.number, threshold=threshold)

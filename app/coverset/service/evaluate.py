@@ -1,0 +1,148 @@
+"""How a version's sets do on labelled rows that it has never seen."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from coverset.conformal.metrics import Summary, summarize, summarize_strata
+from coverset.errors import Notice
+from coverset.registry.loaded import LoadedVersion
+from coverset.service.breakdowns import WorstSlab, bins_of, find_worst_slab
+from coverset.service.calibration import CURVE_ALPHAS
+from coverset.service.choices import Seed
+from coverset.service.context import Service
+from coverset.service.predict import Guarantee, PredictChoices, Prediction, Predictor, SetChoices
+from coverset.service.rows import labels_of, refuse_seen_rows, some_rows, with_column
+from coverset.tables.schema import Label
+from coverset.tables.source import Source
+
+# The curve judges each row a dozen times, so past this many probabilities it takes a sample.
+_CURVE_CELLS = 2**23
+
+
+class EvaluateChoices(SetChoices):
+    by: list[str] = Field(
+        default_factory=list,
+        max_length=100,
+        description="Columns to break coverage down by. The model need not use them.",
+    )
+    seed: Seed = Field(0, description="Seeds the search for the worst slab.")
+
+
+@dataclass(frozen=True)
+class LabelCoverage(Summary):
+    label: Label
+
+
+@dataclass(frozen=True)
+class SizeCoverage(Summary):
+    size: int
+
+
+@dataclass(frozen=True)
+class ValueCoverage(Summary):
+    """`value` is a category, a number, a range of numbers, or null for missing."""
+
+    value: str | None
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """In each breakdown, the farthest that any coverage lies from the target."""
+
+    label: float
+    size: float
+    columns: dict[str, float]
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    alpha: float
+    n: int
+    coverage: float
+    mean_size: float
+
+
+@dataclass(frozen=True)
+class Evaluation(Summary):
+    model: str
+    version: int
+    alpha: float
+    guarantee: Guarantee
+    worst_slab: WorstSlab | None
+    by_label: list[LabelCoverage]
+    by_size: list[SizeCoverage]
+    by_column: dict[str, list[ValueCoverage]]
+    largest_gaps: Gaps
+    curve: list[CurvePoint]
+    warnings: list[Notice]
+
+
+def evaluate(
+    service: Service, loaded: LoadedVersion, source: Source, choices: EvaluateChoices
+) -> Evaluation:
+    predictor = loaded.derive(Predictor)
+    schema = predictor.record.schema
+    for column in choices.by:
+        schema = with_column(schema, column, source)
+    reading = source.read(schema, predictor.classes)
+    refuse_seen_rows(service.registry.blobs, loaded.version, reading)
+    level = PredictChoices.model_construct(alpha=choices.alpha, allow_empty=choices.allow_empty)
+    prediction = predictor.answer(reading, level)
+    labels, sizes = labels_of(reading), prediction.sets.sizes
+    covered = prediction.sets.cover(labels)
+
+    by_label = [
+        LabelCoverage(**vars(summary), label=predictor.classes[at])
+        for at, summary in summarize_strata(covered, sizes, labels).items()
+    ]
+    by_size = [
+        SizeCoverage(**vars(summary), size=size)
+        for size, summary in summarize_strata(covered, sizes, sizes).items()
+    ]
+    by_column = {}
+    for column in choices.by:
+        names, codes = bins_of(reading.table, column)
+        service.settings.enforce("max_classes", len(names), "values to break coverage down by")
+        by_column[column] = [
+            ValueCoverage(**vars(summary), value=names[at])
+            for at, summary in summarize_strata(covered, sizes, codes).items()
+        ]
+
+    def gap(parts: Iterable[Summary]) -> float:
+        return max(abs(part.coverage - (1 - prediction.alpha)) for part in parts)
+
+    return Evaluation(
+        **vars(summarize(covered, sizes)),
+        model=loaded.version.model,
+        version=loaded.version.number,
+        alpha=prediction.alpha,
+        guarantee=prediction.guarantee,
+        worst_slab=find_worst_slab(reading.table, covered, choices.seed),
+        by_label=by_label,
+        by_size=by_size,
+        by_column=by_column,
+        largest_gaps=Gaps(
+            gap(by_label), gap(by_size), {name: gap(parts) for name, parts in by_column.items()}
+        ),
+        curve=_curve(predictor, prediction, choices),
+        warnings=prediction.notices,
+    )
+
+
+def _curve(
+    predictor: Predictor, prediction: Prediction, choices: EvaluateChoices
+) -> list[CurvePoint]:
+    most = max(1000, _CURVE_CELLS // (predictor.calibration.n_models * len(predictor.classes)))
+    rows = np.sort(np.random.default_rng(choices.seed).permutation(len(prediction.u))[:most])
+    sample = some_rows(prediction.reading, rows)
+    alphas = sorted({*CURVE_ALPHAS, prediction.alpha})
+    totals, start = np.zeros((len(alphas), 2)), 0
+    for chunk in predictor.sweep(sample, prediction.u[rows], alphas, choices.allow_empty):
+        labels = labels_of(sample)[start : start + len(chunk[0].sizes)]
+        totals += [(sets.cover(labels).sum(), len(sets.members)) for sets in chunk]
+        start += len(labels)
+    means = (totals / len(rows)).tolist()
+    return [CurvePoint(alpha, len(rows), *mean) for alpha, mean in zip(alphas, means, strict=True)]
