@@ -26,6 +26,7 @@ class Limits(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="COVERSET_", env_ignore_empty=True, frozen=True)
 
     max_body_bytes: PositiveInt = 1024 * _MIB
+    max_body_pause_seconds: PositiveInt = 60
     max_unpacked_bytes: PositiveInt = 2048 * _MIB
     max_rows: PositiveInt = 5_000_000
     max_columns: PositiveInt = 25_000

@@ -1,6 +1,5 @@
 """The application, put together."""
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -15,6 +14,7 @@ from starlette.exceptions import HTTPException
 from coverset.api.access import is_open
 from coverset.api.gateway import Gateway
 from coverset.api.problems import Problem, as_coverset_error, documented_responses, problem_response
+from coverset.api.protocols.messages import protocol_schemas
 from coverset.api.routes import (
     calibrate,
     dashboard,
@@ -72,6 +72,8 @@ def _complete(document: dict[str, Any]) -> dict[str, Any]:
     schemas.pop("HTTPValidationError", None)
     schemas.pop("ValidationError", None)
     schemas["Problem"] = Problem.model_json_schema()
+    # The adapters read their own bodies, so FastAPI does not see those models.
+    schemas.update(protocol_schemas() | schemas)
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
@@ -111,8 +113,8 @@ def create_app() -> Gateway:
     """What each of `coverset serve`'s processes runs."""
     settings = Settings()
     configure_logs(settings.log_level)
-    if parent_process():
-        follow_parent(os.getppid())
+    if (parent := parent_process()) and parent.pid:
+        follow_parent(parent.pid)
     api = build_api()
     api.state.runtime = runtime = Runtime(Service(settings))
     return Gateway(api, runtime)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import resource
+import signal
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -77,6 +78,8 @@ def _in_child(source: bytes | Path, limits: Limits) -> Inspected:
 
 
 def _examine(source: bytes | Path, limits: Limits, sender: Connection) -> None:
+    # Its parent ends it sooner, unless that was killed.
+    signal.alarm(limits.max_inspect_seconds + _EXIT_SECONDS)
     from coverset.blackbox.examination import examine
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

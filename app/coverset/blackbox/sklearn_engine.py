@@ -207,4 +207,6 @@ def _size(part: Any) -> int:
         return len(part.save_raw() if library_of(part) == "xgboost" else part.model_to_string())
     values = getattr(part, "__dict__", {}).values()
     items = (item for value in values for item in (value if type(value) is list else [value]))
-    return sum(getattr(item, "nbytes", None) or sys.getsizeof(item) for item in items)
+    return sum(
+        item.nbytes if isinstance(item, np.ndarray) else sys.getsizeof(item) for item in items
+    )
