@@ -1,11 +1,17 @@
 """The two ways to send rows: JSON, and a form with a file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from fastapi import UploadFile
 from pydantic import Field, SkipValidation, StrictBool, StrictFloat, StrictInt, StrictStr
 
-from coverset.service.choices import Choices, FileChoices
+from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
+from coverset.service.choices import CalibrationChoices, Choices, FileChoices
+from coverset.service.context import Service
+from coverset.service.feedback_rows import FromFeedback, feedback_source
+from coverset.service.recorder import LONGEST_ID
 from coverset.settings import Limits
 from coverset.tables.json_source import JsonSource
 from coverset.tables.source import Source
@@ -16,6 +22,7 @@ Draws = Annotated[
     list[Annotated[float, Field(ge=0, le=1)]] | None,
     Field(description="One number per row, for the randomization `fresh`."),
 ]
+RowId = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
 ColumnOption = Annotated[str | None, Field(description="A name, or a position from 1.")]
 
 # Made-up rows for the examples, which run against the demo model.
@@ -68,6 +75,13 @@ class LabelledJsonRows(JsonRows):
     labels: list[Label]
 
 
+class JsonRowsOrFeedback(JsonRows):
+    labels: list[Label] | None = None
+    from_feedback: FromFeedback | None = Field(
+        None, description="In place of rows and labels: served rows that have late labels."
+    )
+
+
 class FileRows(FileChoices):
     file: UploadFile = Field(description="CSV, TSV, Excel, Parquet or JSON Lines.")
 
@@ -77,3 +91,29 @@ class FileRows(FileChoices):
 
 class LabelledFileRows(FileRows):
     label_column: str = Field(description="A name, or a position from 1.")
+
+
+@contextmanager
+def labelled_source(
+    service: Service,
+    name: str,
+    selector: str | None,
+    body: JsonRowsOrFeedback | LabelledFileRows,
+    choices: CalibrationChoices,
+) -> Iterator[tuple[Source, bool]]:
+    """The rows to make a version from, and whether a guarantee may rest on them."""
+    if isinstance(body, LabelledFileRows):
+        yield body.source(service.settings), True
+    elif body.from_feedback is None:
+        if body.labels is None:
+            raise InvalidInput("`labels`: It is required, unless the rows come `from_feedback`.")
+        yield body.source(service.settings), True
+    else:
+        for field in ("rows", "records", "columns", "labels", "groups", "u"):
+            if getattr(body, field, None) is not None:
+                raise InvalidInput(f"`from_feedback` brings its own rows. Leave out `{field}`.")
+        try:
+            yield feedback_source(service, name, selector, body.from_feedback, choices)
+        except (RowsSeenInTraining, RowsAlreadyStored) as error:
+            fix = "Set `from_feedback.since` past the rows that were used before."
+            raise type(error)(f"{error} {fix}") from None

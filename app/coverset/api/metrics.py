@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from heapq import nlargest
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
@@ -16,7 +17,9 @@ from coverset.jobs.queue import Status
 from coverset.registry import catalog
 from coverset.registry.loaded import LoadedVersion
 from coverset.service.context import Service
+from coverset.service.monitor import MonitorReport
 from coverset.service.predict import Prediction
+from coverset.tables.schema import spell
 
 _BUCKETS = (0.0002, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 _BY_VERSION = ("model", "version")
@@ -51,6 +54,65 @@ class PredictionCounters:
             _WARNINGS.labels(*self._version, notice.code).inc()
 
 
+_MONITOR_GAUGES = {
+    "served_rows": "Rows that are kept for late labels.",
+    "labelled_rows": "Those of them that have a label.",
+    "coverage": "The share of labelled rows whose set held the label.",
+    "coverage_lower": "The lower end of its 95% interval.",
+    "coverage_upper": "The upper end of its 95% interval.",
+    "coverage_target": "The mean of 1 - alpha over the labelled rows.",
+    "alarm_statistic": "The evidence of undercoverage.",
+    "alarm_threshold": "The evidence at which the alarm is raised.",
+    "undercovering": "Whether the alarm is raised.",
+    "recent_mean_set_size": "Over the newest kept rows.",
+    "calibration_mean_set_size": "At calibration, for the alphas of those rows.",
+    "recent_unseen_category_share": "The share of those rows with a category new to the model.",
+    "calibration_age_seconds": "Since the version was made.",
+}
+_LABEL_GAUGES = {
+    "label_rows": "Labelled rows by true label.",
+    "label_coverage": "Coverage by true label.",
+}
+# Of a version with more labels, the commonest get series.
+_MOST_LABEL_SERIES = 100
+
+
+def _figures(report: MonitorReport) -> dict[str, float | None]:
+    lower, upper = report.coverage_interval or (None, None)
+    return {
+        "served_rows": report.served,
+        "labelled_rows": report.labelled,
+        "coverage": report.coverage,
+        "coverage_lower": lower,
+        "coverage_upper": upper,
+        "coverage_target": report.target,
+        "alarm_statistic": report.alarm.statistic,
+        "alarm_threshold": report.alarm.threshold,
+        "undercovering": report.status == "undercovering",
+        "recent_mean_set_size": report.recent.mean_size,
+        "calibration_mean_set_size": report.recent.calibration_mean_size,
+        "recent_unseen_category_share": report.recent.unseen_category_share,
+        "calibration_age_seconds": report.calibration_age_seconds,
+    }
+
+
+def _monitor_gauges(reports: list[MonitorReport]) -> list[Metric]:
+    gauges = {
+        name: GaugeMetricFamily(f"coverset_{name}", meaning, labels=(*_BY_VERSION, *more))
+        for meanings, more in ((_MONITOR_GAUGES, ()), (_LABEL_GAUGES, ("label",)))
+        for name, meaning in meanings.items()
+    }
+    for report in reports:
+        version = report.model, str(report.version)
+        for name, value in _figures(report).items():
+            if value is not None:
+                gauges[name].add_metric(version, value)
+        for each in nlargest(_MOST_LABEL_SERIES, report.by_label, key=lambda each: each.n):
+            gauges["label_rows"].add_metric((*version, spell(each.label)), each.n)
+            gauges["label_coverage"].add_metric((*version, spell(each.label)), each.coverage)
+    return list(gauges.values())
+
+
 class _RegistryGauges(Collector):
     """Read from the database at each scrape, so every process reports the same."""
 
@@ -71,9 +133,14 @@ class _RegistryGauges(Collector):
             jobs.add_metric([status], counts.get(status, 0))
         live = GaugeMetricFamily("coverset_live_version", "Where live points.", labels=["model"])
         with self._service.registry.database.read() as connection:
-            for version in catalog.live_versions(connection):
-                live.add_metric([version.model], version.number)
-        return [jobs, live]
+            versions = catalog.live_versions(connection)
+        reports = []
+        for version in versions:
+            live.add_metric([version.model], version.number)
+            # One version's damaged blob must not hide the others.
+            with suppress(Unavailable):
+                reports.append(self._service.monitor.report(version))
+        return [jobs, live, *_monitor_gauges(reports)]
 
 
 def exposition(service: Service) -> bytes:

@@ -125,7 +125,6 @@ served = sa.Table(
     sa.Column("reused", sa.Boolean, nullable=False),
     sa.Column("served_at", sa.Double, nullable=False),
     sa.Column("alpha", sa.Double, nullable=False),
-    sa.Column("u", sa.Double, nullable=False),
     sa.Column("members", sa.LargeBinary, nullable=False),
     sa.Column("cells", sa.LargeBinary, nullable=False),
     # The ledger's totals before this row, so that a sum over any stretch is one subtraction.

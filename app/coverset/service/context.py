@@ -3,6 +3,8 @@
 from coverset.jobs.queue import Queue
 from coverset.registry.cache import VersionCache
 from coverset.registry.registry import Registry
+from coverset.service.monitor import Monitor
+from coverset.service.recorder import Recorder
 from coverset.settings import Settings
 
 
@@ -12,6 +14,9 @@ class Service:
         self.registry = Registry(settings)
         self.cache = VersionCache(self.registry, settings)
         self.queue = Queue(self.registry, settings)
+        self.recorder = Recorder(self.registry.database, settings)
+        self.monitor = Monitor(self.registry)
 
     def close(self) -> None:
+        self.recorder.writer.close()
         self.registry.close()

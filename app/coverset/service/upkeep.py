@@ -1,8 +1,9 @@
-"""A serving process's background thread: start up, then keep up with the registry."""
+"""A serving process's background threads: start up, keep up with the registry, expire rows."""
 
 import gc
 import threading
 import time
+from collections.abc import Callable
 
 import numpy as np
 import structlog
@@ -20,13 +21,14 @@ from coverset.tables.table import Table
 
 _FOLLOW_SECONDS = 0.2
 _SWEEP_SECONDS = 300
+_EXPIRE_SECONDS = 1
 _PRELOAD_SECONDS = 1.5
 _EXIT_SECONDS = 2
 
 log = structlog.get_logger()
 
 
-def _warm_up() -> None:
+def warm_up() -> None:
     """Load the kernels, so that no request waits for numba."""
     engine.warm_up()
     table = Table(Schema((Column("a"), Column("b"))), np.full((1, 2), 0.5))
@@ -40,28 +42,29 @@ class Upkeep:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+        # Apart, so that a long deletion cannot delay a swap.
+        self._threads = [
+            threading.Thread(target=self._repeat, args=chore, name="upkeep", daemon=True)
+            for chore in ((self._follow, _FOLLOW_SECONDS), (self._expire, _EXPIRE_SECONDS))
+        ]
+        self._next_sweep = 0.0
         self.ready = False
         self.manifest_faults: dict[str, str] = {}
 
     def start(self) -> None:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
         self._stop.set()
-        self._thread.join(_EXIT_SECONDS)
+        for thread in self._threads:
+            thread.join(_EXIT_SECONDS)
 
-    def _run(self) -> None:
-        next_sweep = 0.0
+    def _repeat(self, chore: Callable[[], None], pause_seconds: float) -> None:
         while not self._stop.is_set():
             try:
-                if not self.ready:
-                    self._start_up()
-                self._service.cache.follow()
-                if time.monotonic() > next_sweep:
-                    next_sweep = time.monotonic() + _SWEEP_SECONDS
-                    self._service.registry.blobs.sweep()
-                self._stop.wait(_FOLLOW_SECONDS)
+                chore()
+                self._stop.wait(pause_seconds)
             except Unavailable as error:
                 log.warning("registry_unavailable", reason=error.detail)
                 self._stop.wait(1)
@@ -70,8 +73,20 @@ class Upkeep:
                 log.exception("upkeep_error")
                 self._stop.wait(1)
 
+    def _follow(self) -> None:
+        if not self.ready:
+            self._start_up()
+        self._service.cache.follow()
+        if time.monotonic() > self._next_sweep:
+            self._next_sweep = time.monotonic() + _SWEEP_SECONDS
+            self._service.registry.blobs.sweep()
+
+    def _expire(self) -> None:
+        self._service.recorder.expire(self._stop.is_set)
+        self._service.monitor.forget_deleted()
+
     def _start_up(self) -> None:
-        _warm_up()
+        warm_up()
         self.manifest_faults = import_manifests(self._service, self._stop.is_set)
         # Otherwise each full collection walks all that was imported, and stalls a request.
         gc.freeze()

@@ -6,7 +6,14 @@ from fastapi import File, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from coverset.api import views
-from coverset.api.bodies import FLOWERS, Draws, LabelledFileRows, LabelledJsonRows, example
+from coverset.api.bodies import (
+    FLOWERS,
+    Draws,
+    JsonRowsOrFeedback,
+    LabelledFileRows,
+    example,
+    labelled_source,
+)
 from coverset.api.routes.models import created
 from coverset.api.routing import ModelName, Retry, Selector, new_router
 from coverset.api.runtime import Running
@@ -24,7 +31,7 @@ class _CalibrateChoices(VersionChoices):
     dry_run: bool = Field(False, description="Store nothing; compare the result with `live`.")
 
 
-class CalibrateRequest(_CalibrateChoices, LabelledJsonRows):
+class CalibrateRequest(_CalibrateChoices, JsonRowsOrFeedback):
     model_config = ConfigDict(json_schema_extra=example(**FLOWERS))
 
 
@@ -59,11 +66,17 @@ async def _calibrate(
     response: Response,
 ) -> views.Version | Response:
     def work() -> views.Version | Response:
-        service, source = runtime.service, body.source(runtime.settings)
-        if not body.dry_run:
-            version = use_case.calibrate(service, name, selector, source, body, receipt)
-            return created(response, version)
-        result = dry_run(service, name, selector, source, body)
+        service = runtime.service
+        # A retry must not depend on the rows that feedback would give now.
+        if not body.dry_run and (number := service.registry.outcome(receipt)):
+            return created(response, service.registry.version(name, number))
+        with labelled_source(service, name, selector, body, body) as (source, exchangeable):
+            if not body.dry_run:
+                version = use_case.calibrate(
+                    service, name, selector, source, body, receipt, exchangeable
+                )
+                return created(response, version)
+            result = dry_run(service, name, selector, source, body, exchangeable)
         fields = {**vars(views.Version.of(result.version)), **vars(result)}
         report = DryRun.model_validate(fields | {"warnings": result.notices})
         return Response(report.model_dump_json(), media_type="application/json")

@@ -10,10 +10,11 @@ from coverset.api.bodies import (
     FLOWERS,
     ColumnOption,
     Draws,
+    JsonRowsOrFeedback,
     Label,
     LabelledFileRows,
-    LabelledJsonRows,
     example,
+    labelled_source,
 )
 from coverset.api.routing import ModelName, Retry, Selector, new_router
 from coverset.api.runtime import Running
@@ -27,7 +28,7 @@ router = new_router("jobs")
 JobId = Annotated[str, Path(pattern=NAME_PATTERN)]
 
 
-class RefitRequest(RefitChoices, LabelledJsonRows):
+class RefitRequest(RefitChoices, JsonRowsOrFeedback):
     model_config = ConfigDict(json_schema_extra=example(**FLOWERS, method="cv_plus", folds=3))
 
     u: Draws = None
@@ -53,8 +54,12 @@ async def _refit(
     response: Response,
 ) -> views.Job:
     def work() -> Job:
-        source = body.source(runtime.settings)
-        return submit_refit(runtime.service, name, selector, source, body, receipt)
+        service = runtime.service
+        # A retry must not depend on the rows that feedback would give now.
+        if job_id := service.registry.outcome(receipt):
+            return service.queue.get(job_id)
+        with labelled_source(service, name, selector, body, body) as (source, exchangeable):
+            return submit_refit(service, name, selector, source, body, receipt, exchangeable)
 
     job = await runtime.offload(work)
     response.headers["Location"] = f"/jobs/{job.id}"

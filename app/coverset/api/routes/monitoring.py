@@ -1,5 +1,64 @@
 """Late labels, and live coverage."""
 
-from coverset.api.routing import new_router
+from typing import Annotated
+
+from fastapi import File
+from pydantic import ConfigDict, Field
+
+from coverset.api.bodies import Label, LabelledFileRows, RowId, example
+from coverset.api.routing import ModelName, Selector, new_router
+from coverset.api.runtime import Running
+from coverset.registry.catalog import LIVE
+from coverset.service.choices import Choices
+from coverset.service.feedback import Feedback, file_reader, give_feedback, list_reader
+from coverset.service.monitor import MonitorReport
 
 router = new_router("monitoring")
+
+
+class FeedbackChoices(Choices):
+    new_labels: bool = Field(
+        False, description="Take labels that no version knows, and count their rows as missed."
+    )
+
+
+class FeedbackRequest(FeedbackChoices):
+    model_config = ConfigDict(json_schema_extra=example(ids=["flower-17"], labels=["setosa"]))
+
+    ids: list[RowId] = Field(min_length=1, description="As sent to `predict_set`.")
+    labels: list[Label]
+
+
+class FeedbackForm(FeedbackChoices, LabelledFileRows):
+    id_column: str = Field("id", description="A name, or a position from 1.")
+
+
+@router.post("/models/{name}/feedback")
+async def feedback(runtime: Running, name: ModelName, body: FeedbackRequest) -> Feedback:
+    """True labels for rows that were predicted with `ids`, by whichever version answered."""
+    read = list_reader(body.ids, body.labels, runtime.settings)
+    return await runtime.offload(give_feedback, runtime.service, name, read, body.new_labels)
+
+
+@router.post("/models/{name}/feedback/file")
+async def feedback_file(
+    runtime: Running, name: ModelName, form: Annotated[FeedbackForm, File()]
+) -> Feedback:
+    """`feedback`, with the ids and labels in a file. Its other columns are not read."""
+
+    def work() -> Feedback:
+        read = file_reader(form.source(runtime.settings))
+        return give_feedback(runtime.service, name, read, form.new_labels)
+
+    return await runtime.offload(work)
+
+
+@router.get("/models/{name}/monitor")
+async def monitor(runtime: Running, name: ModelName, version: Selector = None) -> MonitorReport:
+    """A version's coverage on the rows that have late labels, its alarm, and its set sizes."""
+
+    def work() -> MonitorReport:
+        service = runtime.service
+        return service.monitor.report(service.registry.version(name, version or LIVE))
+
+    return await runtime.offload(work)

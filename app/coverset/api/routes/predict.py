@@ -1,25 +1,27 @@
 """Prediction sets."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import File, Request, Response
 from pydantic import ConfigDict, Field
 
 from coverset.api.answers import Answerer, PredictionSets
-from coverset.api.bodies import ColumnOption, Draws, FileRows, JsonRows, example
+from coverset.api.bodies import ColumnOption, Draws, FileRows, JsonRows, RowId, example
 from coverset.api.routing import ModelName, Selector, new_router
 from coverset.api.runtime import Running, Runtime
 from coverset.registry.catalog import LIVE
-from coverset.service.predict import PredictChoices
-from coverset.settings import Limits
+from coverset.service.predict import PredictChoices, Prediction
+from coverset.service.recorder import reuse_notices
 
 router = new_router("prediction")
 
 # The longest that a request may keep the event loop to itself.
-_INLINE_SECONDS = 0.001
+INLINE_SECONDS = 0.001
+_INLINE_IDS = 200
 
 Ids = Annotated[
-    list[Annotated[str, Field(min_length=1, max_length=255)]] | None,
+    list[RowId] | None,
     Field(description="One per row. They are echoed, and the rows are kept for late labels."),
 ]
 
@@ -39,16 +41,31 @@ class PredictForm(PredictChoices, FileRows):
     id_column: ColumnOption = None
 
 
-def _answer(answerer: Answerer, body: PredictRequest, limits: Limits) -> bytes:
-    return answerer.as_json(answerer.predict(body.source(limits), body), body)
+def _predict_and_keep(
+    runtime: Runtime, answerer: Answerer, body: PredictRequest | PredictForm
+) -> Prediction:
+    prediction = answerer.predict(body.source(runtime.settings), body)
+    if prediction.reading.ids is not None:
+        reused = runtime.service.recorder.keep(answerer.predictor.version, prediction)
+        prediction.notices += reuse_notices(reused)
+    return prediction
+
+
+def _answer(runtime: Runtime, answerer: Answerer, body: PredictRequest) -> bytes:
+    return answerer.as_json(_predict_and_keep(runtime, answerer, body), body)
 
 
 async def answer_request(runtime: Runtime, name: str, selector: str, body: PredictRequest) -> bytes:
     answerer = (await runtime.load(name, selector)).derive(Answerer)
     rows = body.rows or body.records
-    if type(rows) is list and answerer.predictor.seconds_for(len(rows)) < _INLINE_SECONDS:
-        return _answer(answerer, body, runtime.settings)
-    return await runtime.offload(_answer, answerer, body, runtime.settings)
+    quick = type(rows) is list and answerer.predictor.seconds_for(len(rows)) < INLINE_SECONDS
+    if not quick or (body.ids and len(body.ids) > _INLINE_IDS):
+        return await runtime.offload(_answer, runtime, answerer, body)
+    prediction = answerer.predict(body.source(runtime.settings), body)
+    if body.ids is not None:
+        keeping = runtime.service.recorder.submit(answerer.predictor.version, prediction)
+        prediction.notices += reuse_notices(await asyncio.wrap_future(keeping))
+    return answerer.as_json(prediction, body)
 
 
 @router.post("/models/{name}/predict_set", response_model=PredictionSets)
@@ -78,7 +95,7 @@ async def predict_set_file(
     wants_csv = request.headers.get("accept", "").lower().startswith("text/csv")
 
     def work() -> Response:
-        prediction = answerer.predict(form.source(runtime.settings), form)
+        prediction = _predict_and_keep(runtime, answerer, form)
         if not wants_csv:
             return Response(answerer.as_json(prediction, form), media_type="application/json")
         table = answerer.as_csv(prediction, form, form.id_column or "id")

@@ -52,7 +52,6 @@ def upgrade() -> None:
         sa.Column("reused", sa.Boolean(), nullable=False),
         sa.Column("served_at", sa.Double(), nullable=False),
         sa.Column("alpha", sa.Double(), nullable=False),
-        sa.Column("u", sa.Double(), nullable=False),
         sa.Column("members", sa.LargeBinary(), nullable=False),
         sa.Column("cells", sa.LargeBinary(), nullable=False),
         sa.Column("sizes", sa.BigInteger(), nullable=False),

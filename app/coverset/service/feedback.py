@@ -1,0 +1,107 @@
+"""Late labels for rows that were predicted with ids."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import orjson
+
+from coverset.errors import InvalidInput, Notice, UnknownLabel, quote, quote_some
+from coverset.registry import served
+from coverset.registry.records import Version
+from coverset.registry.served import MEMBER, LateLabel
+from coverset.registry.writer import ROWS_AT_ONCE
+from coverset.service.context import Service
+from coverset.service.recorder import reuse_notices
+from coverset.settings import Limits
+from coverset.tables.labels import match_json_labels
+from coverset.tables.schema import Label, Schema, spell
+from coverset.tables.side_lists import check_length
+from coverset.tables.source import Reading, Source
+from coverset.tables.table import Table
+
+NO_COLUMNS = Schema(())
+
+# Reads ids and labels, given the classes that are known. Other labels follow those.
+LabelReader = Callable[[Sequence[Label]], Reading]
+
+
+@dataclass(frozen=True)
+class Feedback:
+    matched: int
+    unknown_ids: list[str]
+    reused_ids: list[str]
+    warnings: list[Notice]
+
+
+def list_reader(ids: list[str], labels: Sequence[object], limits: Limits) -> LabelReader:
+    def read(classes: Sequence[Label]) -> Reading:
+        limits.enforce("max_rows", len(ids), "ids")
+        check_length("labels", labels, len(ids))
+        codes, extended = match_json_labels(labels, classes, limits, new_classes=True)
+        table = Table(NO_COLUMNS, np.empty((len(ids), 0)))
+        return Reading(table, "labels[{}]".format, codes, extended, ids=ids)
+
+    return read
+
+
+def file_reader(source: Source) -> LabelReader:
+    return partial(source.read, NO_COLUMNS, new_classes=True)
+
+
+def give_feedback(service: Service, name: str, read: LabelReader, new_labels: bool) -> Feedback:
+    """Nothing is written until all is read, and a retry of a part-written upload completes it."""
+    versions = service.registry.model(name).versions
+    known = {spell(label): label for version in versions for label in version.record.box.classes}
+    reading = read(list(known.values()))
+    assert reading.ids is not None
+    assert reading.labels is not None
+    notices = list(reading.notices)
+    if new := reading.classes[len(known) :]:
+        if not new_labels:
+            row = int(np.argmax(reading.labels >= len(known)))
+            raise UnknownLabel(
+                f"{reading.locate(row)}: the label {quote(reading.classes[reading.labels[row]])} "
+                f"is not one of the model's classes, {quote_some(list(known.values()))}. Correct "
+                "it, or set `new_labels` to count it as a class that every set misses."
+            )
+        message = f"No version knows {quote_some(new)}, so these rows count as missed."
+        notices.append(Notice("new_labels", message))
+
+    late = _late_labels(reading.classes, versions)
+    labels = {row_id: late[code] for row_id, code in _by_id(reading).items()}
+    ids = list(labels)
+    matched: set[str] = set()
+    reused: set[str] = set()
+    credit = partial(served.credit, database=service.registry.database, model=name)
+    for start in range(0, len(ids), ROWS_AT_ONCE):
+        some = {row_id: labels[row_id] for row_id in ids[start : start + ROWS_AT_ONCE]}
+        took, shared = service.recorder.writer.run(partial(credit, labels=some))
+        matched |= took
+        reused |= shared
+    reused_ids = [row_id for row_id in ids if row_id in reused]
+    unknown_ids = [row_id for row_id in ids if row_id not in matched and row_id not in reused]
+    return Feedback(len(matched), unknown_ids, reused_ids, notices + reuse_notices(reused_ids))
+
+
+def _by_id(reading: Reading) -> dict[str, int]:
+    assert reading.ids is not None
+    assert reading.labels is not None
+    codes: dict[str, int] = {}
+    for row, (row_id, code) in enumerate(zip(reading.ids, reading.labels.tolist(), strict=True)):
+        if codes.setdefault(row_id, code) != code:
+            raise InvalidInput(
+                f"{reading.locate(row)}: the id {quote(row_id)} has the label "
+                f"{quote(reading.classes[code])}, but {quote(reading.classes[codes[row_id]])} at "
+                f"{reading.locate(reading.ids.index(row_id))}. Keep the right one."
+            )
+    return codes
+
+
+def _late_labels(classes: Sequence[Label], versions: list[Version]) -> list[LateLabel]:
+    members: dict[str, dict[str, bytes]] = {spell(label): {} for label in classes}
+    for version in versions:
+        for position, label in enumerate(version.record.box.classes):
+            members[spell(label)][version.uid] = MEMBER.type(position).tobytes()
+    return [LateLabel(orjson.dumps(label).decode(), members[spell(label)]) for label in classes]
