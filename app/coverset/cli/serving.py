@@ -1,6 +1,7 @@
 """Starting the server's processes."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
+from importlib.util import find_spec
 
 from pydantic import ValidationError
 
@@ -33,11 +35,25 @@ def _starting() -> Iterator[Settings]:
     except ValidationError as error:
         fault = error.errors()[0]
         sys.exit(f"COVERSET_{str(fault['loc'][0]).upper()}: {fault['msg']}.")
+    if (settings.database_url or "").startswith("postgres") and not settings.blob_url:
+        sys.exit(
+            "With PostgreSQL, set COVERSET_BLOB_URL too, to s3://BUCKET/PREFIX or to a folder "
+            "that every machine shares, as file:///FOLDER."
+        )
     configure_logs(settings.log_level)
     try:
         yield settings
     except (CoversetError, OSError) as error:
         sys.exit(str(error))
+
+
+def _check_cluster(settings: Settings) -> None:
+    if settings.dask_address is None:
+        return
+    if find_spec("distributed") is None:
+        sys.exit("COVERSET_DASK_ADDRESS needs Dask. Run: pip install 'coverset[dask]'")
+    if not re.fullmatch(r"((tcp|tls)://)?[^/\s]+:\d+", settings.dask_address):
+        sys.exit("COVERSET_DASK_ADDRESS must look like tcp://HOST:8786.")
 
 
 def _prepare_registry(settings: Settings) -> None:
@@ -82,9 +98,13 @@ def _job_worker() -> Iterator[None]:
 def run_server(port: int, workers: int) -> None:
     # uvicorn raises the signal again once it has drained; by default that would skip our exits.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with tempfile.TemporaryDirectory(prefix="coverset-") as scratch:
+    # Metrics live in sparse mapped files, and touching one on a full disk kills the process.
+    memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="coverset-", dir=memory) as scratch:
         os.environ.update(COVERSET_RUNTIME_DIR=scratch, PROMETHEUS_MULTIPROC_DIR=scratch)
         with _starting() as settings:
+            if settings.run_jobs:
+                _check_cluster(settings)
             _prepare_registry(settings)
         import structlog
         import uvicorn
@@ -114,6 +134,7 @@ def run_worker(parent: int | None) -> None:
     if parent is not None:
         follow_parent(parent)
     with _starting() as settings:
+        _check_cluster(settings)
         from coverset.jobs.worker import Worker
         from coverset.service.context import Service
         from coverset.service.refit_job import run_refit
@@ -121,3 +142,12 @@ def run_worker(parent: int | None) -> None:
         service = Service(settings)
     with closing(service):
         Worker(service.queue, settings, partial(run_refit, service)).work()
+
+
+def run_migration() -> None:
+    with _starting() as settings:
+        from coverset.registry.transfer import copy_registry
+
+        copied = copy_registry(settings)
+    counts = ", ".join(f"{table} {rows:,}" for table, rows in copied.items() if rows)
+    print(f"Copied the registry. Rows: {counts}.")

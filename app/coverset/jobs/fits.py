@@ -1,24 +1,23 @@
-"""Fitting a refit's models in other processes."""
+"""Fitting a refit's models in other processes, here or on a Dask cluster."""
 
 import os
 import signal
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from coverset.arrays import Ints
 from coverset.blackbox.base import Member
 from coverset.blackbox.recipes import Recipe
+from coverset.jobs.parallel import AS_THEY_FINISH, FitProcessDied
 from coverset.processes import follow_parent
 from coverset.settings import Settings
 from coverset.tables.schema import Label
 from coverset.tables.table import Table
-
-
-class FitProcessDied(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -49,28 +48,38 @@ def _start_fit_process(parent: int, niceness: int) -> None:
     os.nice(niceness)
 
 
-def fit_in_parallel(
-    inputs: FitInputs, batches: Sequence[range], settings: Settings
-) -> Generator[tuple[range, list[Member]], None, None]:
-    """Yield each batch of models as it is done. Closing the generator ends the fits."""
+@contextmanager
+def _on_this_machine(inputs: FitInputs, settings: Settings) -> Iterator[tuple[Any, object]]:
     import joblib
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     # With one process, joblib would fit in this one, where a crash takes the worker along.
     processes = max(2, settings.fit_processes or joblib.cpu_count())
-    backend = joblib.parallel_config(
-        "loky",
-        inner_max_num_threads=1,
-        initializer=_start_fit_process,
-        initargs=(os.getpid(), settings.fit_niceness),
-    )
-    with backend, warnings.catch_warnings(action="ignore", category=UserWarning):
-        parallel = joblib.Parallel(
-            processes, return_as="generator_unordered", batch_size=1, max_nbytes=None
-        )
-        try:
-            yield from parallel(joblib.delayed(_fit)(inputs, models) for models in batches)
-        except TerminatedWorkerError as error:
-            exit_codes = str(error).rpartition("The exit codes of the workers are")[2]
-            how = exit_codes.strip().partition("\n")[0][:80]
-            raise FitProcessDied(f"a fitting process ended with {how}") from error
+    try:
+        with joblib.parallel_config(
+            "loky",
+            inner_max_num_threads=1,
+            initializer=_start_fit_process,
+            initargs=(os.getpid(), settings.fit_niceness),
+        ):
+            yield joblib.Parallel(processes, max_nbytes=None, **AS_THEY_FINISH), inputs
+    except TerminatedWorkerError as error:
+        exit_codes = str(error).rpartition("The exit codes of the workers are")[2]
+        how = exit_codes.strip().partition("\n")[0][:80]
+        raise FitProcessDied(f"a fitting process ended with {how}") from error
+
+
+def fit_in_parallel(
+    inputs: FitInputs, batches: Sequence[range], settings: Settings
+) -> Generator[tuple[range, list[Member]], None, None]:
+    """Yield each batch of models as it is done. Closing the generator ends the fits."""
+    from joblib import delayed
+
+    if settings.dask_address:
+        from coverset.jobs.cluster import on_cluster
+
+        place = on_cluster(settings.dask_address, inputs)
+    else:
+        place = _on_this_machine(inputs, settings)
+    with warnings.catch_warnings(action="ignore", category=UserWarning), place as (run, shared):
+        yield from run(delayed(_fit)(shared, models) for models in batches)

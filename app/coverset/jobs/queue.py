@@ -144,13 +144,14 @@ class Queue:
         busy = sa.select(running.c.model).where(running.c.status == "running")
         ready = jobs.select().where(jobs.c.status == "queued", jobs.c.model.not_in(busy))
         abandoned = jobs.select().where(
-            jobs.c.status == "running", jobs.c.lease_ends_at < time.time()
+            jobs.c.status == "running", jobs.c.lease_ends_at < self._database.now()
         )
         with self._database.read() as connection:
             if not connection.scalar(sa.select(ready.exists() | abandoned.exists())):
                 return None
         with self._database.write() as connection:
-            for row in connection.execute(abandoned.with_for_update()).all():
+            # An owner that was paused while it renewed its lease still has the row locked.
+            for row in connection.execute(abandoned.with_for_update(skip_locked=True)).all():
                 self._note_crash(connection, _job(row), "it was killed or stopped answering")
             oldest = connection.execute(ready.order_by(jobs.c.created_at).limit(1)).first()
             if oldest is None:
@@ -159,8 +160,8 @@ class Queue:
             connection.execute(jobs.update().where(jobs.c.id == oldest.id).values(taken))
             return _get(connection, oldest.id)
 
-    def _lease(self) -> dict[str, float]:
-        return {"lease_ends_at": time.time() + self._settings.lease_seconds}
+    def _lease(self) -> dict[str, sa.ColumnElement[float]]:
+        return {"lease_ends_at": self._database.now() + self._settings.lease_seconds}
 
     def _fenced(self, connection: sa.Connection, job: Job, **changes: Any) -> Job:
         """Change the job and renew its lease, if this attempt still owns it."""
@@ -209,9 +210,11 @@ class Queue:
         self._end(connection, job.id, "succeeded")
 
     def fail(self, job: Job, error: CoversetError) -> None:
+        # A library's message may quote a row, and PostgreSQL's text cannot hold every string.
+        detail = error.detail.encode(errors="replace").decode().replace("\0", "?")
         with self._database.write() as connection:
             self._fenced(connection, job)
-            self._end(connection, job.id, "failed", error=error.detail, error_code=error.code)
+            self._end(connection, job.id, "failed", error=detail, error_code=error.code)
 
     def hand_back(self, job: Job) -> None:
         with self._database.write() as connection:

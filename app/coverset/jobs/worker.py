@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 
 from coverset.errors import CoversetError, TooLarge, Unavailable
-from coverset.jobs.fits import FitProcessDied
+from coverset.jobs.parallel import FitProcessDied
 from coverset.jobs.queue import Disowned, Job, Queue
 from coverset.settings import Settings
 
@@ -47,6 +47,7 @@ class Worker:
         signal.signal(signal.SIGINT, self._stop)
         signal.signal(signal.SIGUSR1, lambda *_: self._interrupt(Disowned()))
         signal.signal(signal.SIGALRM, lambda *_: self._interrupt(_OutOfTime()))
+        log.info("worker_started")
         while not self._stopping:
             try:
                 if job := self._queue.claim():
@@ -56,7 +57,7 @@ class Worker:
             except Disowned:
                 log.info("job_disowned")
             except Unavailable as error:
-                log.warning("registry_unavailable", reason=error.detail)
+                log.warning("worker_waiting", reason=error.detail)
                 time.sleep(_OUTAGE_SECONDS)
 
     def _stop(self, *_: Any) -> None:

@@ -53,10 +53,11 @@ def list_models(connection: sa.Connection, only: str | None = None) -> list[Mode
     in_order = versions.select().where(matching(versions.c.model)).order_by(versions.c.number)
     for row in connection.execute(in_order):
         histories[row.model].append(_version(row))
-    by_name = models.select().where(matching(models.c.name)).order_by(models.c.name)
+    found = connection.execute(models.select().where(matching(models.c.name)))
+    # Sorted here, as PostgreSQL's order depends on its locale.
     return [
         Model(row.name, row.created_at, pointers[row.name], histories[row.name])
-        for row in connection.execute(by_name)
+        for row in sorted(found, key=lambda row: row.name)
     ]
 
 
@@ -88,7 +89,7 @@ def get_by_uid(connection: sa.Connection, uid: str) -> Version:
 
 def live_versions(connection: sa.Connection) -> list[Version]:
     query = versions.select().join(aliases, _POINTS_AT).where(aliases.c.alias == LIVE)
-    return [_version(row) for row in connection.execute(query.order_by(versions.c.model))]
+    return sorted(map(_version, connection.execute(query)), key=lambda version: version.model)
 
 
 def live_moved_at(connection: sa.Connection, name: str) -> int:
@@ -111,7 +112,6 @@ class Routes:
 
 
 def read_routes(connection: sa.Connection) -> Routes:
-    # Read first, so that the routes are never older than their revision says.
     revision = current_revision(connection)
     numbered = sa.select(versions.c.model, versions.c.number, versions.c.uid)
     named = sa.select(aliases.c.model, aliases.c.alias, versions.c.uid).join(versions, _POINTS_AT)

@@ -1,8 +1,9 @@
 """Transactions on SQLite or PostgreSQL."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
-from coverset.errors import Unavailable
+from coverset.errors import InvalidInput, Unavailable
+from coverset.registry.breaker import Breaker
 
 _WAIT_SECONDS = 5
 _WRITE_LOCK = int.from_bytes(b"coverset")
@@ -33,25 +35,37 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:
-    wait_ms = _WAIT_SECONDS * 1000
-    # A paused process must lose the write lock before those waiting for it give up.
-    limits = f"-c lock_timeout={3 * wait_ms} -c idle_in_transaction_session_timeout={2 * wait_ms}"
-    return sa.create_engine(
-        url.set(drivername="postgresql+psycopg"),
-        connect_args={
-            "connect_timeout": _WAIT_SECONDS,
-            "tcp_user_timeout": wait_ms,
-            "options": f"{limits} {url.query.get('options', '')}",
-        },
-        pool_pre_ping=True,
-        pool_timeout=_WAIT_SECONDS,
-        hide_parameters=True,
-    )
+    try:
+        from coverset.registry.postgres import postgres_engine
+    except ImportError as error:
+        raise Unavailable(
+            "PostgreSQL needs its driver. Run: pip install 'coverset[postgres]'"
+        ) from error
+    return postgres_engine(url)
+
+
+def _parse(url: str) -> sa.URL:
+    # The URL holds a password, so no message quotes it.
+    with suppress(sa.exc.ArgumentError, ValueError):
+        address = sa.make_url(url)
+        backend = address.get_backend_name()
+        if backend in ("postgresql", "postgres") or (backend == "sqlite" and address.database):
+            return address
+    raise InvalidInput("COVERSET_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME.")
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "orig", error)).partition("\n")[0]
+
+
+def _outage(error: Exception) -> Unavailable:
+    return Unavailable(f"The registry's database cannot be used: {_cause(error)}.", passing=True)
 
 
 class Database:
     def __init__(self, url: str) -> None:
-        address = sa.make_url(url)
+        address = _parse(url)
+        self._breaker = Breaker()
         self.file: Path | None = None
         if address.get_backend_name() == "sqlite":
             self.file = Path(address.database or "")
@@ -66,11 +80,20 @@ class Database:
         """An insert that can say what to do on a conflict."""
         return sqlite.insert(table) if self.file else postgresql.insert(table)
 
+    def now(self) -> sa.ColumnElement[float]:
+        """Unix seconds by the database's clock, the one that all machines agree on."""
+        if self.file:
+            return sa.literal(time.time())
+        return sa.cast(sa.extract("epoch", sa.func.statement_timestamp()), sa.Double)
+
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
+        """A transaction whose queries all see the same moment."""
         with self._connect() as connection:
             if self.file:
                 connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
 
     @contextmanager
@@ -90,17 +113,33 @@ class Database:
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
         try:
-            with self._engine.connect() as connection:
+            with self._check_out() as connection:
                 yield connection
         except sa.exc.TimeoutError as error:
             raise Unavailable(
                 "The registry's database has no free connection.", passing=True
             ) from error
         except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError) as error:
-            cause = str(error.orig).partition("\n")[0]
+            raise _outage(error) from error
+        except sa.exc.DatabaseError as error:
+            # Its subclasses are our own mistakes.
+            if type(error) is not sa.exc.DatabaseError:
+                raise
             raise Unavailable(
-                f"The registry's database cannot be used: {cause}.", passing=True
+                f"The registry's database is damaged: {_cause(error)}. Restore it from a backup."
             ) from error
+
+    def _check_out(self) -> sa.Connection:
+        if self.file:
+            return self._engine.connect()
+        try:
+            with self._breaker.attempt():
+                try:
+                    return self._engine.connect()
+                except sa.exc.OperationalError as error:
+                    raise ConnectionError(_cause(error)) from error
+        except ConnectionError as error:
+            raise _outage(error) from error
 
     def _migrate(self) -> None:
         config = Config()
@@ -117,5 +156,10 @@ class Database:
                 command.upgrade(config, "head")
             except CommandError as error:
                 raise Unavailable(f"A newer coverset wrote this registry: {error}.") from error
+            except sa.exc.ProgrammingError as error:
+                raise Unavailable(
+                    f"The registry's tables cannot be made: {_cause(error)}. "
+                    "Give coverset an empty database that its user owns."
+                ) from error
             connection.commit()
         self._engine.dispose()

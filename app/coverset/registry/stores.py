@@ -19,6 +19,9 @@ class Store(Protocol):
     def delete(self, digest: str) -> None:
         """Succeeds also when it is gone already."""
 
+    def names(self) -> set[str]:
+        """The digests of the blobs here, and the names of anything else."""
+
 
 class FolderStore:
     def __init__(self, folder: Path) -> None:
@@ -53,9 +56,16 @@ class FolderStore:
             for partial in self._folder.glob(f"{digest}.*.partial"):
                 partial.unlink(missing_ok=True)
 
+    def names(self) -> set[str]:
+        return {path.name for path in self._folder.iterdir() if path.suffix != ".partial"}
+
 
 def open_store(url: str) -> Store:
     address = urlsplit(url)
     if address.scheme == "file" and not address.netloc:
         return FolderStore(Path(url2pathname(address.path)))
-    raise InvalidInput("COVERSET_BLOB_URL must start with s3:// or file:///.")
+    if address.scheme == "s3" and address.hostname and "@" not in address.netloc:
+        from coverset.registry.s3 import BucketStore
+
+        return BucketStore(url)
+    raise InvalidInput("COVERSET_BLOB_URL must look like s3://BUCKET/PREFIX or file:///FOLDER.")
