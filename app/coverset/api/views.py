@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from coverset.api.bodies import Label
+from coverset.blackbox.remote.endpoint import Layout, WireProtocol, WireType
 from coverset.conformal.options import Method, Randomization, Scope, ScoreName
 from coverset.errors import Notice
 from coverset.jobs import queue
@@ -33,6 +34,20 @@ class ColumnDetail(BaseModel):
     takes_missing: bool
 
 
+class RemoteDetail(BaseModel):
+    url: str = Field(description="Without its query.")
+    protocol: WireProtocol
+    layout: Layout
+    datatypes: list[WireType]
+    input: str
+    output: str
+    logits: bool
+    batch_rows: int
+    probe_rows_per_call: int
+    tolerance: float
+    credential: str | None = Field(description="Its name, never its value.")
+
+
 class Version(BaseModel):
     """Its calibration's fields are null until it has one."""
 
@@ -44,6 +59,7 @@ class Version(BaseModel):
     engine: Literal["compiled", "scikit-learn"] | None
     engine_obstacle: str | None = Field(description="The step that kept it from being compiled.")
     n_models: int
+    remote: RemoteDetail | None = None
     method: Method | None = None
     score: ScoreName | None = None
     raps_lambda: float | None = None
@@ -80,6 +96,7 @@ class Version(BaseModel):
                 "engine": engine if box.parts else None,
                 "engine_obstacle": box.obstacle,
                 "n_models": box.n_models,
+                "remote": box.remote and {**vars(box.remote), "url": box.remote.public_url},
                 "classes": box.classes,
                 "columns": record.schema.names,
                 "column_details": record.schema.columns,

@@ -1,6 +1,8 @@
 """Storing black boxes, and opening them again on the right engine."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 import numpy as np
@@ -14,11 +16,17 @@ from coverset.errors import Unavailable
 from coverset.registry.blobs import Blobs, Draft
 from coverset.registry.packing import pack, table_arrays, table_of, unpack
 from coverset.registry.records import BoxRecord, Part
+from coverset.settings import Settings
 from coverset.tables.table import Table
+
+if TYPE_CHECKING:
+    from coverset.blackbox.remote.model import Probe, RemoteModel
 
 PROBE_ROWS = 16
 # Above what another processor or BLAS changes in a float32 model, far below what moves a set.
 _PROBE_TOLERANCE = 1e-5
+# Start-up and other models' swaps wait for a load, so a slow remote is left to its first request.
+_REMOTE_LOAD_SECONDS = 2
 
 
 def draft_part(draft: Draft, members: Sequence[Member]) -> Part:
@@ -71,8 +79,36 @@ def open_engine(box: BoxRecord, files: Sequence[bytes]) -> BlackBox:
     return Merging(SklearnModels([load_model(file) for file in files], box.schema, box.classes))
 
 
-def open_box(blobs: Blobs, box: BoxRecord) -> BlackBox:
+def open_remote(box: BoxRecord, settings: Settings, probe: "Probe | None" = None) -> "RemoteModel":
+    """Refuses a host that is not allowed. It makes no call yet."""
+    from coverset.blackbox.remote.model import RemoteModel
+
+    assert box.remote is not None
+    return RemoteModel(box.remote, box.schema, box.classes, settings, probe)
+
+
+def _open_probed_remote(blobs: Blobs, box: BoxRecord, settings: Settings) -> BlackBox:
+    from coverset.blackbox.remote.link import TimedOut
+    from coverset.blackbox.remote.model import Probe
+
+    if box.probe_blob is None:
+        return open_remote(box, settings)
+    stored = unpack(blobs.read(box.probe_blob))
+    engine = open_remote(box, settings, Probe(table_of(stored), stored["probabilities"]))
+    with suppress(TimedOut):
+        engine.check(_REMOTE_LOAD_SECONDS)
+    return engine
+
+
+def confirm_unchanged(remote: BlackBox) -> None:
+    """Check an open remote model against its probe rows, now."""
+    cast("RemoteModel", remote).check()
+
+
+def open_box(blobs: Blobs, box: BoxRecord, settings: Settings) -> BlackBox:
     """Open it, unless it no longer gives its probe rows the stored probabilities."""
+    if box.remote:
+        return _open_probed_remote(blobs, box, settings)
     if box.kind in ("probabilities", "logits"):
         return Precomputed(len(box.classes), logits=box.kind == "logits")
     files = [file for part in box.parts for file in engine_files(blobs, box, part)]

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from coverset.blackbox.recipes import Recipe
+from coverset.blackbox.remote.endpoint import Endpoint
 from coverset.conformal import Score
 from coverset.conformal.options import Method, Randomization, Scope, ScoreName
 from coverset.errors import Notice
@@ -31,7 +32,7 @@ class Part:
 
 @dataclass(frozen=True)
 class BoxRecord:
-    """A black box. Versions that recalibrate it share it unchanged."""
+    """A black box. Versions that recalibrate it share it, but for a remote one's probe."""
 
     kind: BoxKind
     schema: Schema
@@ -44,6 +45,7 @@ class BoxRecord:
     training_blob: str | None = None
     # The unfitted clone of an uploaded model that it was fitted from.
     template_blob: str | None = None
+    remote: Endpoint | None = None
 
     @property
     def obstacle(self) -> str | None:

@@ -7,6 +7,7 @@ import numpy as np
 from coverset.blackbox.base import BlackBox
 from coverset.errors import NotFound, RowsSeenInTraining
 from coverset.registry.blobs import Draft
+from coverset.registry.boxes import confirm_unchanged
 from coverset.registry.packing import LabelledRows
 from coverset.registry.receipts import Receipt
 from coverset.registry.records import Options, Version, VersionRecord
@@ -15,6 +16,7 @@ from coverset.service.bases import Base, find_base, stored_calibration
 from coverset.service.calibration import Calibrated, calibrate_rows, require_rows
 from coverset.service.choices import CalibrationChoices, VersionChoices, resolve_options
 from coverset.service.context import Service
+from coverset.service.remote import with_new_probe
 from coverset.service.rows import (
     append_rows,
     labelled_rows,
@@ -91,10 +93,17 @@ def candidate(
     def locate(row: int) -> str:
         return "a stored row" if row < n_stored else upload.reading.locate(row - n_stored)
 
-    box = service.cache.load(base.uid).box
-    calibrated = calibrate_box(service, draft, box, rows, locate, upload.options, exchangeable)
+    box = base.record.box
+    # An append keeps the old probe: a new remote model may have been trained on the stored rows.
+    if box.remote and not append:
+        box, engine = with_new_probe(service.settings, draft, box, rows.table, locate)
+    else:
+        engine = service.cache.load(base.uid).box
+    calibrated = calibrate_box(service, draft, engine, rows, locate, upload.options, exchangeable)
+    if box.remote:
+        confirm_unchanged(engine)
     record = VersionRecord(
-        box=base.record.box,
+        box=box,
         calibration=calibrated.record,
         training=base.record.training,
         base_version=base.number,

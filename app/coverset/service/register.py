@@ -6,14 +6,22 @@ from dataclasses import replace
 from typing import Literal
 
 from coverset.blackbox.intake import Inspected
-from coverset.errors import InvalidInput, quote
+from coverset.errors import InvalidInput, RemoteFailed, quote
 from coverset.registry.blobs import Draft
-from coverset.registry.boxes import PROBE_ROWS, draft_part, draft_probe, open_engine
+from coverset.registry.boxes import (
+    PROBE_ROWS,
+    confirm_unchanged,
+    draft_part,
+    draft_probe,
+    open_engine,
+    open_remote,
+)
 from coverset.registry.receipts import Receipt
 from coverset.registry.records import BoxRecord, Version, VersionRecord
 from coverset.service.calibrate import calibrate_box, read_upload
 from coverset.service.choices import CalibrationChoices
 from coverset.service.context import Service
+from coverset.service.remote import RemoteChoices, RemoteColumn, declare
 from coverset.settings import Limits
 from coverset.tables.schema import Column, Label, Schema, spell
 from coverset.tables.source import Source
@@ -40,6 +48,26 @@ def register_precomputed(
     check_classes(classes, service.settings)
     schema = Schema(tuple(Column(spell(label), takes_missing=False) for label in classes))
     record = VersionRecord(BoxRecord(kind, schema, tuple(classes)))
+    return service.registry.publish(name, record, Draft(), activate=False, receipt=receipt)
+
+
+def register_remote(
+    service: Service,
+    name: str,
+    remote: RemoteChoices,
+    columns: list[str | RemoteColumn] | int,
+    classes: Sequence[Label],
+    receipt: Receipt | None = None,
+) -> Version:
+    """It is first called when it is calibrated, as only then are there rows to send."""
+    check_classes(classes, service.settings)
+    endpoint, schema = declare(remote, columns, service.settings)
+    box = BoxRecord("remote", schema, tuple(classes), remote=endpoint)
+    try:
+        open_remote(box, service.settings)
+    except RemoteFailed as refusal:
+        raise InvalidInput(refusal.detail) from None
+    record = VersionRecord(box)
     return service.registry.publish(name, record, Draft(), activate=False, receipt=receipt)
 
 
@@ -79,6 +107,8 @@ def register_model(
 def move_alias(service: Service, name: str, alias: str, number: int) -> Version:
     version = service.registry.version(name, str(number))
     # One that cannot be loaded must not take over from one that serves.
-    service.cache.load(version.uid)
+    loaded = service.cache.load(version.uid)
+    if version.record.box.remote:
+        confirm_unchanged(loaded.box)
     service.registry.set_alias(alias, version)
     return version

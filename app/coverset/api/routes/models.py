@@ -16,6 +16,7 @@ from coverset.registry import catalog, records
 from coverset.service import register
 from coverset.service.choices import CalibrationChoices, Choices, Count, FileChoices
 from coverset.service.predict import Predictor
+from coverset.service.remote import Name, RemoteChoices, RemoteColumn
 
 router = new_router("models")
 
@@ -32,8 +33,15 @@ class NewVersion(Choices):
         json_schema_extra=example(kind="probabilities", classes=["cat", "dog", "fox"])
     )
 
-    kind: Literal["probabilities", "logits"]
+    kind: Literal["probabilities", "logits", "remote"]
     classes: list[Label] = Field(description="In the order of the model's output.")
+    remote: RemoteChoices | None = Field(None, description="Where a `remote` model is served.")
+    columns: Annotated[list[Name | RemoteColumn], Field(min_length=1)] | None = Field(
+        None, description="A `remote` model's columns, in its order."
+    )
+    n_columns: Annotated[Count, Field(ge=1)] | None = Field(
+        None, description="Instead of `columns`, where they have no names."
+    )
 
 
 class ModelUpload(CalibrationChoices, FileChoices):
@@ -87,10 +95,21 @@ async def create_version(
     runtime: Running, name: ModelName, body: NewVersion, receipt: Retry, response: Response
 ) -> views.Version:
     """Register a black box that runs elsewhere."""
-    version = await runtime.offload(
-        register.register_precomputed, runtime.service, name, body.kind, body.classes, receipt
-    )
-    return created(response, version)
+    service, columns = runtime.service, body.columns or body.n_columns
+    if body.kind != "remote":
+        if body.remote or columns:
+            raise InvalidInput(
+                f"`remote`, `columns` and `n_columns` are for the kind remote. For {body.kind}, "
+                "the columns are the classes."
+            )
+        add = partial(register.register_precomputed, service, name, body.kind)
+    elif body.remote is None:
+        raise InvalidInput("The kind remote needs `remote`, with its `url` and `protocol`.")
+    elif columns is None or (body.columns and body.n_columns):
+        raise InvalidInput("The kind remote needs either `columns` or `n_columns`, and not both.")
+    else:
+        add = partial(register.register_remote, service, name, body.remote, columns)
+    return created(response, await runtime.offload(add, body.classes, receipt))
 
 
 @router.post("/models/{name}/versions/file", status_code=201)

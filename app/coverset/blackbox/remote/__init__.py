@@ -1,0 +1,1 @@
+"""Models that another server runs, asked for their probabilities over HTTP."""
