@@ -8,9 +8,12 @@ from coverset.errors import Forbidden, Unauthorized, quote
 from coverset.registry.keys import key_digest, stored_digests
 from coverset.service.context import Service
 
-_OPEN = re.compile(r"/(|livez|readyz|docs|openapi\.json|static/.*)")
+_OPEN = re.compile(r"/(|livez|readyz|v2/health/(live|ready)|docs|openapi\.json|static/.*)")
 # Requests that send rows, and still change no model.
-_READ_ONLY_POSTS = re.compile(r"/models/[^/]+/(predict_set|evaluate)(/file)?")
+_READ_ONLY_POSTS = re.compile(
+    r"/models/[^/]+/((predict_set|evaluate)(/file)?|invocations)"
+    r"|/v2/models/[^/]+(/versions/[^/]+)?/infer"
+)
 _HOST = re.compile(rb"(?:\[([0-9A-Fa-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
 
 

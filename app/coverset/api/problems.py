@@ -1,5 +1,6 @@
-"""Errors as RFC 9457 problem details."""
+"""Errors as RFC 9457 problem details, or as another server's callers expect them."""
 
+import re
 from http import HTTPStatus
 from typing import Any
 
@@ -11,11 +12,23 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from coverset import errors
+from coverset.api.protocols.messages import InferenceError, InvocationError, reference
 from coverset.errors import CoversetError
 from coverset.service.choices import explain
 
 MEDIA_TYPE = "application/problem+json"
-_RETRY_SECONDS = 1
+_JSON = "application/json"
+_INVOCATIONS = re.compile(r"/models/[^/]+/invocations")
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_MLFLOW_CODES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "RESOURCE_DOES_NOT_EXIST",
+    409: "RESOURCE_CONFLICT",
+    500: "INTERNAL_ERROR",
+    502: "TEMPORARILY_UNAVAILABLE",
+    503: "TEMPORARILY_UNAVAILABLE",
+}
 
 _STATUSES: dict[type[CoversetError], int] = {
     errors.Unauthorized: 401,
@@ -52,12 +65,25 @@ class Problem(BaseModel):
     detail: str = Field(description="The cause and the fix, for people.")
 
 
+def _error_model(path: str) -> type[BaseModel]:
+    """Callers of another server's protocol expect that server's errors."""
+    if path == "/v2" or path.startswith("/v2/"):
+        return InferenceError
+    return InvocationError if _INVOCATIONS.fullmatch(path) else Problem
+
+
+def _status(kind: type[CoversetError], model: type[BaseModel]) -> int:
+    status = next(_STATUSES[each] for each in kind.__mro__ if each in _STATUSES)
+    return 400 if status == 422 and model is not Problem else status
+
+
 def documented_responses(path: str) -> dict[str, Any]:
     """OpenAPI's entry for each error status."""
-    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    model = _error_model(path)
+    content = {MEDIA_TYPE if model is Problem else _JSON: {"schema": reference(model)}}
     codes: dict[int, list[str]] = {}
-    for error, status in _STATUSES.items():
-        codes.setdefault(status, []).append(f"`{error.code}`")
+    for error in _STATUSES:
+        codes.setdefault(_status(error, model), []).append(f"`{error.code}`")
     return {
         str(status): {"description": ", ".join(names), "content": content}
         for status, names in codes.items()
@@ -87,13 +113,15 @@ def as_coverset_error(error: Exception) -> CoversetError:
 
 
 def problem_response(error: CoversetError, path: str) -> Response:
-    status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
-    body = {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "code": error.code,
-        "detail": error.detail.encode(errors="replace").decode(),
-    }
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(_RETRY_SECONDS)}}
-    return Response(orjson.dumps(body), status, headers.get(status), MEDIA_TYPE)
+    model = _error_model(path)
+    status, detail = _status(type(error), model), error.detail.encode(errors="replace").decode()
+    headers = _HEADERS.get(status, {})
+    if model is Problem:
+        title = HTTPStatus(status).phrase
+        body = {"type": "about:blank", "title": title, "status": status, "code": error.code}
+        return Response(orjson.dumps(body | {"detail": detail}), status, headers, MEDIA_TYPE)
+    if model is InferenceError:
+        body = {"error": detail}
+    else:
+        body = {"error_code": _MLFLOW_CODES.get(status, "BAD_REQUEST"), "message": detail}
+    return Response(orjson.dumps(body), status, headers | {"Coverset-Error": error.code}, _JSON)

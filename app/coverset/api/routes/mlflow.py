@@ -1,5 +1,23 @@
 """MLflow's scoring protocol."""
 
-from coverset.api.routing import new_router
+from fastapi import Request, Response
+
+from coverset.api.protocols.calls import answer
+from coverset.api.protocols.invocation import read_invocation
+from coverset.api.protocols.messages import Invocation, Predictions, request_body
+from coverset.api.routing import ModelName, Selector, new_router
+from coverset.api.runtime import Running
+from coverset.registry.catalog import LIVE
 
 router = new_router("other protocols")
+
+_BODY = request_body(Invocation)
+
+
+@router.post("/models/{name}/invocations", response_model=Predictions, openapi_extra=_BODY)
+async def invocations(
+    runtime: Running, name: ModelName, request: Request, version: Selector = None
+) -> Response:
+    """`predict_set` for MLflow's callers. The body may also be CSV or Parquet."""
+    body = await request.body()
+    return await answer(read_invocation, runtime, name, version or LIVE, body, request.headers)

@@ -1,0 +1,1 @@
+"""The wire formats of other model servers, for callers that already speak them."""

@@ -1,0 +1,81 @@
+"""What both adapters share: reading a request, and running it on or off the event loop."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Response
+
+from coverset.api.answers import Answerer
+from coverset.api.routes.predict import INLINE_SECONDS
+from coverset.api.runtime import Runtime
+from coverset.errors import InvalidInput, UnsupportedFormat, quote, quote_some
+from coverset.service.predict import PredictChoices, Prediction
+from coverset.settings import Limits
+from coverset.tables.json_body import LARGE_BODY_BYTES
+from coverset.tables.json_source import JsonSource
+from coverset.tables.schema import Schema
+from coverset.tables.source import Source
+
+Headers = Mapping[str, str]
+
+
+@dataclass(slots=True)
+class Call:
+    """A request in our own terms, and the way to answer it in its caller's."""
+
+    source: Source
+    # None where only reading the rows will tell.
+    n_rows: int | None
+    choices: PredictChoices
+    write: Callable[[Answerer, Prediction], Response]
+
+    def run(self, answerer: Answerer) -> Response:
+        return self.write(answerer, answerer.predict(self.source, self.choices))
+
+
+Reader = Callable[[bytes, Headers, Schema, Limits], Call]
+
+
+async def answer(
+    read: Reader, runtime: Runtime, name: str, selector: str, body: bytes, headers: Headers
+) -> Response:
+    if headers.get("content-encoding", "identity") != "identity":
+        raise UnsupportedFormat("The body is compressed. Send it without a Content-Encoding.")
+    answerer = (await runtime.load(name, selector)).derive(Answerer)
+    arguments = body, headers, answerer.predictor.record.schema, runtime.settings
+    if len(body) > LARGE_BODY_BYTES:
+        return await runtime.offload(lambda: read(*arguments).run(answerer))
+    call = read(*arguments)
+    if call.n_rows is not None and answerer.predictor.seconds_for(call.n_rows) < INLINE_SECONDS:
+        return call.run(answerer)
+    return await runtime.offload(call.run, answerer)
+
+
+def check_names(names: Sequence[str], schema: Schema) -> None:
+    """Columns that come one by one are in no order, so they never bind by position."""
+    given = set(names)
+    if len(given) < len(names):
+        raise InvalidInput("Two inputs have the same name. Send each column once.")
+    lacking = [c.name for c in schema.columns if c.kind != "ignored" and c.name not in given]
+    if lacking:
+        raise InvalidInput(
+            f"The model needs {quote_some(lacking)}, and the inputs are {quote_some(names)}. "
+            "Name one input for each column, or send a single one of rows × columns."
+        )
+
+
+def count_rows(lengths: Mapping[str, int]) -> int:
+    first, n_rows = next(iter(lengths.items()))
+    for name, length in lengths.items():
+        if length != n_rows:
+            raise InvalidInput(
+                f"Input {quote(name)} has {length:,} rows, and {quote(first)} has {n_rows:,}. "
+                "Send a value for each row, with null for a missing one."
+            )
+    return n_rows
+
+
+def source_of_columns(columns: Mapping[str, list[Any]], limits: Limits) -> Source:
+    rows = list(map(list, zip(*columns.values(), strict=True)))
+    return JsonSource(limits, rows=rows, columns=list(columns))
