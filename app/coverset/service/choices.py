@@ -30,6 +30,7 @@ NotBoolean = BeforeValidator(_refuse_booleans)
 Alpha = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**53), NotBoolean]
 Count = Annotated[int, Field(ge=0, lt=2**31), NotBoolean]
+PositiveCount = Annotated[int, Field(ge=1, lt=2**31), NotBoolean]
 
 
 class Choices(BaseModel):
@@ -115,7 +116,9 @@ class Estimator(Choices):
 
 class RefitChoices(VersionChoices):
     method: Method | None = Field(None, description="`cv_plus` by default.")
-    folds: Annotated[Count, Field(ge=2)] | None = Field(None, description="For `cv_plus`; 10.")
+    folds: Annotated[int, Field(ge=2, lt=2**31), NotBoolean] | None = Field(
+        None, description="For `cv_plus`; 10."
+    )
     estimator: Estimator | None = Field(
         None, description="By default the base version's, or `random_forest` for a new model."
     )

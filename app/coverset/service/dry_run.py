@@ -8,6 +8,7 @@ from coverset.arrays import Ints
 from coverset.conformal.metrics import Summary, summarize
 from coverset.errors import CoversetError, NotCalibrated, Notice, TooFewRows
 from coverset.registry.blobs import Draft
+from coverset.registry.boxes import open_remote
 from coverset.registry.catalog import LIVE
 from coverset.registry.loaded import LoadedVersion
 from coverset.registry.records import Version
@@ -64,7 +65,8 @@ def dry_run(
     except TooFewRows:
         notices.append(Notice("not_compared", "There are too few rows to hold any out."))
         return DryRun(whole, 0, None, None, notices)
-    box = service.cache.load(base.uid).box
+    remote = record.box.remote
+    box = open_remote(record.box, service.settings) if remote else service.cache.load(base.uid).box
     unstored = LoadedVersion(replace(base, record=record), box, calibrated.calibration)
     trial = replace(_try(unstored, some_rows(upload.reading, held), alpha), version=None)
     return DryRun(

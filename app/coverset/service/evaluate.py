@@ -32,17 +32,17 @@ class EvaluateChoices(SetChoices):
 
 
 @dataclass(frozen=True)
-class LabelCoverage(Summary):
+class LabelSummary(Summary):
     label: Label
 
 
 @dataclass(frozen=True)
-class SizeCoverage(Summary):
+class SizeSummary(Summary):
     size: int
 
 
 @dataclass(frozen=True)
-class ValueCoverage(Summary):
+class ValueSummary(Summary):
     """`value` is a category, a number, a range of numbers, or null for missing."""
 
     value: str | None
@@ -72,9 +72,9 @@ class Evaluation(Summary):
     alpha: float
     guarantee: Guarantee
     worst_slab: WorstSlab | None
-    by_label: list[LabelCoverage]
-    by_size: list[SizeCoverage]
-    by_column: dict[str, list[ValueCoverage]]
+    by_label: list[LabelSummary]
+    by_size: list[SizeSummary]
+    by_column: dict[str, list[ValueSummary]]
     largest_gaps: Gaps
     curve: list[CurvePoint]
     warnings: list[Notice]
@@ -95,11 +95,11 @@ def evaluate(
     covered = prediction.sets.cover(labels)
 
     by_label = [
-        LabelCoverage(**vars(summary), label=predictor.classes[at])
+        LabelSummary(**vars(summary), label=predictor.classes[at])
         for at, summary in summarize_strata(covered, sizes, labels).items()
     ]
     by_size = [
-        SizeCoverage(**vars(summary), size=size)
+        SizeSummary(**vars(summary), size=size)
         for size, summary in summarize_strata(covered, sizes, sizes).items()
     ]
     by_column = {}
@@ -107,7 +107,7 @@ def evaluate(
         names, codes = bins_of(reading.table, column)
         service.settings.enforce("max_classes", len(names), "values to break coverage down by")
         by_column[column] = [
-            ValueCoverage(**vars(summary), value=names[at])
+            ValueSummary(**vars(summary), value=names[at])
             for at, summary in summarize_strata(covered, sizes, codes).items()
         ]
 

@@ -17,6 +17,8 @@ from coverset.settings import Limits
 LARGE_BODY_BYTES = 2**21
 _PIECE_BYTES = 2**18
 _ROW_FIELDS = ("rows", "records")
+# With those, the fields that hold rows in other servers' protocols.
+_CHECKED_AS_READ = (*_ROW_FIELDS, "inputs", "instances", "dataframe_split", "dataframe_records")
 _CONTAINERS = frozenset({list, dict})
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b'"\\,[]{}'
@@ -51,7 +53,7 @@ def decode_body(body: bytes, limits: Limits) -> dict[str, Any]:
     fields = _parse_object(body, limits)
     for name, value in fields.items():
         # Cells are checked as they are read, which spares a pass over them.
-        if type(value) in _CONTAINERS and name not in _ROW_FIELDS:
+        if type(value) in _CONTAINERS and name not in _CHECKED_AS_READ:
             enforce_nesting(value, 1, limits)
     return fields
 
