@@ -1,0 +1,64 @@
+// Checking a version against a file of labelled rows.
+
+import { call, versionPath } from "./api.js";
+import { breakdown, labelBreakdown } from "./breakdown.js";
+import { curveChart, fallsShort, sizeChart } from "./charts.js";
+import { fill, h } from "./dom.js";
+import { alphaField, columnField } from "./fields.js";
+import { interval, percent, plural, size, target } from "./format.js";
+import { drawn } from "./plot.js";
+import { uploadForm } from "./upload.js";
+import { badge, card, figures, warnings } from "./widgets.js";
+
+function verdict(report) {
+  const level = report.guarantee.target;
+  const [tone, name, meaning] = fallsShort(report, level)
+    ? ["bad", "Below target", `The whole interval is under the target of ${target(level)}.`]
+    : ["good", "No shortfall shown", `The interval reaches the target of ${target(level)}.`];
+  return h("section.card.promise", { "aria-label": "Result" },
+    h("h2", { tabindex: -1 }, `Sets held the true label in ${percent(report.coverage)} of ${plural(report.n, "row")}.`),
+    h("div.status", badge(tone, name), h("span", meaning)));
+}
+
+function reportOf(report) {
+  const { guarantee, worst_slab: slab, curve } = report;
+  const filled = ({ element, show }, rows) => {
+    show(rows, guarantee.target);
+    return element;
+  };
+  const along = (key) => curve.map((point) => point[key]);
+  return [
+    verdict(report),
+    warnings(report.warnings),
+    figures(
+      ["Coverage", percent(report.coverage), interval(report.coverage_interval)],
+      ["In the worst region found", percent(slab?.coverage),
+        slab?.n ? `${interval(slab.coverage_interval)}, ${plural(slab.n, "row")}` : "not measured"],
+      ["Labels per set", size(report.mean_size), `${size(report.mean_size_covered)} where it covers`],
+      ["Sets of one label", percent(report.singleton_rate), "a single, clear answer"]),
+    h("div.pair",
+      filled(labelBreakdown("Coverage by label", guarantee.scope), report.by_label),
+      filled(breakdown("Coverage by set size", "Whether small sets deserve the same trust as large ones.", "size", "size"), report.by_size),
+      Object.entries(report.by_column).map(([name, rows]) =>
+        filled(breakdown(`Coverage by ${name}`, null, "value", "value"), rows)),
+      card("Coverage against α", "The grey line is the target. An empty set gets the top label, which lifts coverage above it.", drawn(curveChart(along("alpha"), along("coverage"), report.alpha))),
+      card("Set size against α", "On the rows of this file.", drawn(sizeChart(along("alpha"), along("mean_size"), report.alpha)))),
+  ];
+}
+
+export function evaluateTab({ version, signal }) {
+  const result = h("div.stack.slot");
+  const form = uploadForm({
+    action: "Evaluate",
+    columns: version.columns,
+    fields: [alphaField(version.alpha), columnField("Break down by", "by", version.columns, "A column, if you like.")],
+    async send(body) {
+      fill(result);
+      fill(result, reportOf(await call("POST", versionPath(version, "evaluate/file"), { body, signal })));
+      result.querySelector("h2").focus({ preventScroll: true });
+      result.scrollIntoView();
+    },
+  });
+  const explanation = "Measures coverage on labelled rows that it has never seen. Nothing is changed.";
+  return [card(`Evaluate version ${version.version}`, explanation, form), result];
+}

@@ -1,0 +1,17 @@
+// The dashboard's own addresses.
+
+export function modelLink(name, tab = "overview", version = null) {
+  return `#/models/${encodeURIComponent(name)}/${tab}${version == null ? "" : `?version=${version}`}`;
+}
+
+export function currentPlace() {
+  const [path, query] = location.hash.slice("#/".length).split("?");
+  const [section, name, tab] = path.split("/");
+  return { section, name, tab, version: new URLSearchParams(query).get("version") };
+}
+
+/** Show a page afresh, with a line of news on top. */
+export function go(link, news = null) {
+  if (link !== location.hash) history.pushState(null, "", link);
+  dispatchEvent(new CustomEvent("hashchange", { detail: news }));
+}

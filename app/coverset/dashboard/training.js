@@ -1,0 +1,47 @@
+// The tabs that make a new version from a file.
+
+import { call, versionPath } from "./api.js";
+import { alphaField } from "./fields.js";
+import { jobList } from "./jobs.js";
+import { calibrationFields, estimatorField, trainingFields, versionFields } from "./options.js";
+import { go, modelLink } from "./places.js";
+import { uploadForm } from "./upload.js";
+import { card, notice } from "./widgets.js";
+
+/** The API asks which base is meant in this case. Here the page names it, so the page says so. */
+function newerUpload(model, version) {
+  const since = Math.max(version.version, model.aliases.live ?? 0);
+  const isBase = (upload) => model.versions.some((each) => each.base_version === upload.version);
+  const upload = model.versions.findLast((each) => !each.guarantee && each.version > since && !isBase(each));
+  return upload && notice("warn",
+    `Version ${upload.version} is a newer upload that was never calibrated. To start from that one, pick it above.`);
+}
+
+export function calibrateTab({ model, version, signal }) {
+  const form = uploadForm({
+    action: "Calibrate",
+    columns: version.columns,
+    fields: [alphaField(version.alpha), versionFields()],
+    moreFields: calibrationFields(version),
+    async send(body) {
+      const made = await call("POST", versionPath(version, "calibrate/file"), { body });
+      const news = `Version ${made.version} is calibrated${body.has("activate") ? "" : " and live"}.`;
+      if (!signal.aborted) go(modelLink(model.name, "overview", made.version), news);
+    },
+  });
+  const explanation = "Keeps the classifier, and makes a new version from labelled rows that it has never seen.";
+  return [newerUpload(model, version), card(`Calibrate version ${version.version}`, explanation, form)];
+}
+
+export function refitTab({ model, version, signal, refreshHeader }) {
+  const jobs = jobList(signal, model.name, refreshHeader);
+  const form = uploadForm({
+    action: "Refit",
+    columns: version.columns,
+    fields: [alphaField(version.alpha), estimatorField(version), versionFields()],
+    moreFields: trainingFields(version),
+    send: (body) => call("POST", versionPath(version, "refit/file"), { body }).then(jobs.again),
+  });
+  const explanation = "Trains the classifier again and calibrates it, as a new version. The live one answers meanwhile.";
+  return [newerUpload(model, version), card(`Refit version ${version.version}`, explanation, form), jobs.element];
+}
