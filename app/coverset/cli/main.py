@@ -6,11 +6,15 @@ from typing import Annotated
 
 import typer
 
+from coverset.cli import building, using
+
 app = typer.Typer(
     help="Sets of labels that hold the true one with a promised probability.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    # Rich would take longer to import than all the rest.
+    rich_markup_mode=None,
 )
 
 ModelsFolder = Annotated[
@@ -63,3 +67,18 @@ def examples(folder: Annotated[Path, typer.Argument()] = Path("examples")) -> No
 
     for path in write_examples(folder):
         typer.echo(path)
+
+
+for command in (
+    building.fit,
+    building.push,
+    building.calibrate,
+    using.predict,
+    using.evaluate,
+    using.feedback,
+    using.monitor,
+    building.models,
+    building.promote,
+    building.jobs,
+):
+    app.command()(command)

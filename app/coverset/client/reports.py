@@ -1,0 +1,134 @@
+"""The server's answers about coverage."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from coverset.client.options import Label
+from coverset.client.results import Guarantee
+from coverset.errors import Notice
+
+
+class Coverage(Struct):
+    n: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+
+
+class Summary(Coverage):
+    n_covered: int
+    mean_size: float
+    mean_size_covered: float | None
+    empty_rate: float
+    singleton_rate: float
+
+
+class LabelCoverage(Summary):
+    label: Label
+
+
+class SizeCoverage(Summary):
+    size: int
+
+
+class ValueCoverage(Summary):
+    value: str | None
+
+
+class ColumnWeight(Struct):
+    column: str
+    weight: float
+
+
+class WorstSlab(Coverage):
+    columns: list[ColumnWeight]
+
+
+class Gaps(Struct):
+    label: float
+    size: float
+    columns: dict[str, float]
+
+
+class CurvePoint(Struct):
+    alpha: float
+    n: int
+    coverage: float
+    mean_size: float
+
+
+class Evaluation(Summary):
+    model: str
+    version: int
+    alpha: float
+    guarantee: Guarantee
+    worst_slab: WorstSlab | None
+    by_label: list[LabelCoverage]
+    by_size: list[SizeCoverage]
+    by_column: dict[str, list[ValueCoverage]]
+    largest_gaps: Gaps
+    curve: list[CurvePoint]
+    warnings: list[Notice]
+
+
+class Trial(Summary):
+    version: int | None
+    threshold: float | None
+
+
+class DryRun(Struct):
+    model: str
+    base_version: int
+    alpha: float
+    n: int
+    threshold: float | None
+    guarantee: Guarantee
+    n_held_out: int
+    candidate: Trial | None
+    live: Trial | None
+    warnings: list[Notice]
+
+
+class Feedback(Struct):
+    matched: int
+    unknown_ids: list[str]
+    reused_ids: list[str]
+    warnings: list[Notice]
+
+
+class LiveLabelCoverage(Coverage):
+    label: Label
+
+
+class PeriodCoverage(Coverage):
+    start: datetime
+
+
+class Alarm(Struct):
+    statistic: float
+    threshold: float
+    last_raised_at: datetime | None
+
+
+class Traffic(Struct):
+    served: int
+    mean_size: float | None
+    calibration_mean_size: float
+    unseen_category_share: float | None
+
+
+class Monitor(Traffic):
+    model: str
+    version: int
+    status: str
+    labelled: int
+    labelled_share: float | None
+    target: float
+    coverage: float | None
+    coverage_interval: tuple[float, float] | None
+    by_label: list[LiveLabelCoverage]
+    over_time: list[PeriodCoverage]
+    recent: Traffic
+    calibration_age_seconds: float
+    alarm: Alarm
+    warnings: list[Notice]

@@ -1,0 +1,141 @@
+import csv
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import joblib
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from coverset.cli.examples import write_examples
+from coverset.cli.main import app
+from coverset.export import to_skops
+from tests.client import pumps
+from tests.samples import outputs, probabilities_model
+from tests.servers import free_port, ok
+
+QUICK = "-l fault --estimator logistic_regression --folds 2"
+
+
+@pytest.fixture
+def run(server, tmp_path, monkeypatch):
+    """Run a command line in a folder with the example files, and check its exit code."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COVERSET_URL", server.url)
+    write_examples(tmp_path)
+
+    def run(line, status=0):
+        result = CliRunner().invoke(app, line, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+def test_from_a_table_to_monitored_sets(server, run, name):
+    assert "cv_plus" in run(f"fit {name} train.csv {QUICK} --exclude site").stdout
+    assert "candidate" in run(f"calibrate {name} fresh.csv -l fault --dry-run").stdout
+    line = f"calibrate {name} fresh.csv -l fault --no-activate --temperature auto --json"
+    assert json.loads(run(line).stdout) == ok(server.http.get(f"/models/{name}/versions/2"))
+    run(f"promote {name} 2")
+    assert run(f"models {name}").stdout.splitlines()[-1].split()[:2] == ["2", "live"]
+    assert name in run("models").stdout
+
+    rows = pd.read_csv("test.csv")
+    rows.insert(0, "pump", [f"{row:04}" for row in range(len(rows))])
+    rows.to_csv("served.csv", index=False)
+    run(f"predict {name} served.csv --id-column pump --include p_values -o sets.csv")
+    answers = list(csv.DictReader(Path("sets.csv").read_text().splitlines()))
+    assert [each["pump"] for each in answers] == list(rows["pump"])
+    sets = json.loads(run(f"predict {name} test.csv --json").stdout)["sets"]
+    assert [json.loads(each["set"]) for each in answers] == sets
+    assert "p_value_seal" in answers[0]
+
+    assert "no_labels" in run(f"monitor {name}").stdout
+    assert "400" in run(f"feedback {name} served.csv --id-column pump -l fault").stdout
+    level = json.loads(run(f"monitor {name} --json").stdout)["coverage"]
+    evaluate = f"evaluate {name} test.csv -l fault --by site --min-coverage"
+    assert "harbour" in run(f"{evaluate} {level}").stdout
+    assert "is below" in run(f"{evaluate} {level + 0.001}", 3).stderr
+
+    rows.assign(fault="seal").to_csv("wrong.csv", index=False)
+    run(f"feedback {name} wrong.csv --id-column pump -l fault")
+    assert "undercovering" in run(f"monitor {name}", 3).stdout
+
+
+def test_push_converts_joblib_and_sends_skops(run, name):
+    model, (rows, labels) = pumps.pipeline(), pumps.frame(50, 1)
+    joblib.dump(model, "model.joblib")
+    Path("model.skops").write_bytes(to_skops(model))
+    rows.assign(fault=labels).to_csv("rows.csv", index=False)
+    assert json.loads(run(f"push {name} model.joblib rows.csv -l fault --json").stdout)["n"] == 50
+    assert "not calibrated" in run(f"push {name} model.skops").stdout
+    assert "joblib cannot load" in run(f"push {name} rows.csv", 1).stderr
+
+
+def test_jobs_are_listed_waited_for_and_cancelled(run, name):
+    start = f"fit {name} train.csv --no-wait --json"
+    slow = json.loads(run(f"{start} -l fault --method jackknife_plus").stdout)["id"]
+    run(f"jobs {slow} --cancel")
+    assert "cancelled" in run(f"jobs {slow} --wait", 1).stderr
+    quick = json.loads(run(f"{start} {QUICK}").stdout)["id"]
+    assert json.loads(run(f"jobs {quick} --wait --json").stdout)["n"] == 600
+    assert "2/2" in run(f"jobs {quick}").stdout
+    listed = run(f"jobs --model {name}").stdout.splitlines()[2:]
+    assert [line.split()[0] for line in listed] == [quick, slow]
+
+
+def test_failures_have_their_exit_codes_and_spare_files(run, monkeypatch):
+    monkeypatch.setattr("coverset.client.transport._LONGEST_PAUSE_SECONDS", 0)
+    assert json.loads(run("models nothing --json", 1).stdout)["code"] == "not_found"
+    assert "Cannot reach" in run(f"models --url http://127.0.0.1:{free_port()}", 4).stderr
+    before = Path("new.csv").read_bytes()
+    run("predict iris new.csv -o new.csv", 2)
+    run("predict nothing test.csv -o new.csv", 1)
+    assert Path("new.csv").read_bytes() == before
+    for line in ("jobs --wait", "push x new.csv new.csv", "predict iris nothing.csv"):
+        run(line, 2)
+    run("evaluate iris test.csv -l fault --min-coverage nan", 2)
+
+
+def test_labels_stay_text_and_warnings_go_to_standard_error(server, run, name):
+    classes = ["[bold]a[/x]", "\x1b[2Jb"]
+    probabilities_model(server, name, n=12, classes=classes)
+    rows, labels = outputs(20, 1, classes).values()
+    pd.DataFrame(rows, columns=classes).assign(y=labels).to_csv("rows.csv", index=False)
+    shown = run(f"evaluate {name} rows.csv -l y").stdout
+    assert classes[0] in shown
+    assert r"\x1b[2Jb" in shown
+    result = run(f"predict {name} rows.csv --alpha 0.01")
+    assert "too_few_rows" in result.stderr
+    assert len(result.stdout.splitlines()) == 21
+
+
+def test_a_terminal_gets_a_progress_bar(run, name):
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "coverset", "fit", name, "train.csv", *QUICK.split(), "--json"]
+    env, drawn = os.environ | {"TERM": "xterm"}, b""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env=env) as process:
+        os.close(terminal)
+        with suppress(OSError):
+            while piece := os.read(screen, 4096):
+                drawn += piece
+        os.close(screen)
+        assert json.load(process.stdout)["version"] == 1
+    assert b"Fitting" in drawn
+    assert b"100%" in drawn
+
+
+def test_help_imports_nothing_slow():
+    script = (
+        "import sys; from coverset.cli.main import app\n"
+        "app(['fit', '--help'], standalone_mode=False); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "--estimator" in loaded
+    assert not {"httpx", "rich", "numpy", "pydantic"}.intersection(loaded)

@@ -1,0 +1,156 @@
+from datetime import UTC, datetime
+from typing import get_type_hints
+
+import joblib
+import msgspec
+import numpy as np
+import pytest
+import sklearn.base
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from coverset import errors
+from coverset.client import JobCancelled, options, reports, results
+from tests.client import pumps
+from tests.samples import CLASSES, blobs, coverage, outputs, probabilities_model
+from tests.servers import ok
+
+
+def test_from_an_estimator_to_rolled_back_sets(client, name):
+    rows, labels = pumps.frame(100, 1)
+    first = client.push(name, pumps.pipeline(), rows.to_numpy(), labels, alpha=0.2)
+    assert (first.version, first.n, first.guarantee.target) == (1, 100, 0.8)
+    assert client.calibrate(name, rows.assign(fault=labels), "fault").threshold == first.threshold
+
+    rows, labels = pumps.frame(200, 2)
+    trial = client.dry_run(name, rows, labels)
+    assert (trial.live.version, trial.candidate.n) == (2, trial.n_held_out)
+    report = client.evaluate(name, rows, labels, by=["site"], version=1)
+    assert report.coverage == coverage(client.predict_set(name, rows).sets, labels)
+    assert {part.value for part in report.by_column["site"]} == {"NA", "007", "north"}
+    assert sum(client.profile(name, 1).score_counts) == 100
+
+    client.promote(name, first.version)
+    client.promote(name, 2, "canary")
+    assert client.predict_set(name, rows, version="canary").version == 2
+    with pytest.raises(errors.InUse):
+        client.delete_version(name, 2)
+    client.delete_alias(name, "canary")
+    client.delete_version(name, 2)
+    (model,) = [each for each in client.models() if each.name == name]
+    assert (model.aliases, model.versions) == ({"live": 1}, [first])
+
+
+def test_a_failed_push_names_the_row_and_leaves_nothing(client, name):
+    rows, labels = pumps.frame(30, 1)
+    with pytest.raises(errors.UnknownLabel, match=r"^rows\[7\]: the label 'elk'"):
+        client.push(
+            name, pumps.pipeline(), rows.to_dict("records"), labels.mask(labels.index == 7, "elk")
+        )
+    with pytest.raises(errors.NotFound):
+        client.model(name)
+    with pytest.raises(errors.InvalidInput, match=r"rows\[1\] does not have the columns"):
+        client.push(name, pumps.pipeline(), [[1, 2], [1]], ["ant", "bee"])
+
+
+def test_texts_are_rows_of_one_column(client, name):
+    texts, labels = (
+        [f"{word} {n}" for n in range(10) for word in ("good", "bad")],
+        [True, False] * 10,
+    )
+    model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts[:4], labels[:4])
+    assert client.push(name, model, texts[4:], labels[4:]).classes == [False, True]
+    assert client.predict_set(name, np.array(["good"])).sets[0][0] is True
+
+
+def test_a_pickle_of_another_version_is_not_passed_off_as_this_ones(
+    client, name, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sklearn.base, "__version__", "1.6.1")
+    joblib.dump(pumps.pipeline(), tmp_path / "old.joblib")
+    monkeypatch.undo()
+    with pytest.raises(errors.IncompatibleModel, match=r"scikit-learn 1\.6\.1"):
+        client.push(name, tmp_path / "old.joblib")
+
+
+def test_refit_waits_and_reports_progress(client, name):
+    rows, labels = pumps.frame(90, 0)
+    seen = []
+    version = client.refit(
+        name,
+        rows.assign(pump=np.arange(90) // 3),
+        labels,
+        groups="pump",
+        estimator={"name": "logistic_regression", "params": {"C": np.float64(2)}},
+        folds=3,
+        progress=lambda *at: seen.append(at),
+    )
+    assert (version.columns, version.n_models, seen[-1]) == (list(rows), 3, (3, 3))
+    assert version.guarantee.proven is None
+
+
+def test_a_job_that_fails_or_is_cancelled_raises(client, name):
+    data = blobs(400, 0).values()
+    slow = client.start_refit(name, *data, method="jackknife_plus")
+    with pytest.raises(TimeoutError, match="carries on"):
+        client.wait(slow.id, timeout=0)
+    client.cancel(slow.id)
+    with pytest.raises(JobCancelled):
+        client.wait(slow.id)
+    model = LogisticRegression().fit(*data)
+    client.push(name, model)
+    with pytest.raises(errors.CoversetError, match="failed") as caught:
+        client.refit(name, blobs(12, 1)["rows"], ["ant"] * 11 + ["bee"], folds=2)
+    assert caught.value.code == client.jobs(name, status="failed")[0].error_code
+
+
+def test_late_labels_are_monitored_and_calibrated_on(server, client, name):
+    probabilities_model(server, name)
+    rows, labels = outputs(80, 1).values()
+    sets = client.predict_set(name, rows, ids=np.arange(80)).sets
+    assert client.monitor(name).status == "no_labels"
+    answer = client.feedback(name, np.arange(81), [*labels, "ant"])
+    assert (answer.matched, answer.unknown_ids) == (80, ["80"])
+    assert client.monitor(name, version=2).coverage == coverage(sets, labels)
+    window = {"since": datetime(2020, 1, 1, tzinfo=UTC)}
+    assert client.calibrate(name, from_feedback=window).n == 80
+    assert client.calibrate(name, from_feedback={"latest": 30}).n == 30
+
+
+def test_a_remote_model_needs_an_allowed_host(server, client, name):
+    remote = {"url": f"{server.url}/models/iris/invocations", "protocol": "mlflow"}
+    with pytest.raises(errors.CoversetError, match="COVERSET_REMOTE_HOSTS"):
+        client.register(name, CLASSES, "remote", remote=remote, n_columns=4)
+
+
+@pytest.fixture(scope="module")
+def schemas(server):
+    return ok(server.http.get("/openapi.json"))["components"]["schemas"]
+
+
+def test_results_have_the_fields_of_the_api(schemas):
+    renamed = {"Prediction": "PredictionSets", "Monitor": "MonitorReport"}
+    own = {"Struct", "CsvPrediction", "Coverage", "Summary"}
+    for name, kind in (vars(results) | vars(reports)).items():
+        if isinstance(kind, msgspec.StructMeta) and name not in own:
+            assert set(kind.__struct_fields__) == set(
+                schemas[renamed.get(name, name)]["properties"]
+            )
+
+
+@pytest.mark.parametrize(
+    ("kind", "route"),
+    [
+        (options.PredictOptions, "Predict"),
+        (options.EvaluateOptions, "Evaluate"),
+        (options.VersionOptions, "Calibrate"),
+        (options.RefitOptions, "Refit"),
+        (options.FeedbackOptions, "Feedback"),
+    ],
+)
+def test_options_are_the_fields_of_the_api(schemas, kind, route):
+    fields = {*schemas[f"{route}Request"]["properties"], *schemas[f"{route}Form"]["properties"]}
+    data = {"rows", "records", "file", "labels", "label_column", "id_column", "group_column"}
+    data |= {"dry_run", "ids"}
+    assert set(get_type_hints(kind)) - data == fields - data
