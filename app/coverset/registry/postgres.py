@@ -1,8 +1,7 @@
 """Connections to PostgreSQL that never wait long for a server that has gone."""
 
 import time
-from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import psycopg
 import sqlalchemy as sa
@@ -14,7 +13,14 @@ _CONNECT_SECONDS = 3
 _SILENCE_SECONDS = 2
 _POOL_SECONDS = 5
 # A paused process must lose the write lock before those waiting for it give up.
-_SESSION_OPTIONS = "-c idle_in_transaction_session_timeout=10s -c lock_timeout=15s"
+_SESSION_OPTIONS = "-c idle_in_transaction_session_timeout=10s -c lock_timeout=20s"
+# The server's time-out misses one that was paused within a statement, or a pipeline of them.
+_END_STALLED_BLOCKERS = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE pid = ANY(pg_blocking_pids(%s))
+        AND usename = current_user AND application_name = current_setting('application_name')
+        AND wait_event_type = 'Client' AND state_change < now() - interval '10s'
+"""
 _DEFAULTS = {
     "application_name": "coverset",
     "client_encoding": "utf8",
@@ -28,7 +34,13 @@ _DEFAULTS = {
 class _WatchedConnection(psycopg.Connection[Any]):
     """A frozen server's kernel keeps acknowledging, so no TCP time-out would end the wait."""
 
-    parameters: dict[str, Any]
+    _parameters: dict[str, Any]
+
+    @classmethod
+    def open(cls, parameters: dict[str, Any]) -> Self:
+        connection = cls.connect(**parameters)
+        connection._parameters = parameters
+        return connection
 
     def wait(self, gen: PQGen[_Result], *args: Any, **kwargs: Any) -> _Result:
         return super().wait(self._watch(gen), *args, **kwargs)
@@ -41,22 +53,23 @@ class _WatchedConnection(psycopg.Connection[Any]):
                 if ready := (yield wanted):
                     heard_at = time.monotonic()
                 elif time.monotonic() - heard_at > _SILENCE_SECONDS:
-                    self._require_life()
+                    self._ask_why()
                     heard_at = time.monotonic()
                 wanted = operation.send(ready)
         except StopIteration as end:
             result: _Result = end.value
             return result
 
-    def _require_life(self) -> None:
+    def _ask_why(self) -> None:
         """A server that is only slow over a query still answers a newcomer, if only to refuse."""
-        with suppress(psycopg.OperationalError):
-            try:
-                psycopg.connect(**self.parameters).close()
-            except psycopg.errors.ConnectionTimeout:
-                self.pgconn.finish()
-        if self.closed:
-            raise psycopg.OperationalError("the server has stopped answering")
+        try:
+            with self.open(self._parameters | {"autocommit": True}) as newcomer:
+                newcomer.execute(_END_STALLED_BLOCKERS, [self.info.backend_pid])
+        except psycopg.errors.ConnectionTimeout as error:
+            self.pgconn.finish()
+            raise psycopg.OperationalError("the server has stopped answering") from error
+        except psycopg.Error:
+            return
 
 
 def postgres_engine(url: sa.URL) -> sa.Engine:
@@ -70,9 +83,6 @@ def postgres_engine(url: sa.URL) -> sa.Engine:
     @sa.event.listens_for(engine, "do_connect")
     def connect(_: Any, __: Any, ___: Any, given: dict[str, Any]) -> _WatchedConnection:
         options = f"{_SESSION_OPTIONS} {given.get('options', '')}"
-        parameters = {**_DEFAULTS, **given, "options": options}
-        connection = _WatchedConnection.connect(**parameters)
-        connection.parameters = parameters
-        return connection
+        return _WatchedConnection.open({**_DEFAULTS, **given, "options": options})
 
     return engine
