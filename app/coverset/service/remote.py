@@ -19,7 +19,7 @@ from coverset.errors import InvalidInput, RemoteFailed, quote
 from coverset.registry.blobs import Draft
 from coverset.registry.boxes import draft_probe, open_remote
 from coverset.registry.records import BoxRecord
-from coverset.service.choices import Choices, Count
+from coverset.service.choices import Choices, NotBoolean, PositiveCount
 from coverset.service.scoring import Locator, probabilities_of
 from coverset.settings import Settings
 from coverset.tables.combine import concatenate
@@ -36,7 +36,7 @@ class RemoteColumn(Choices):
     datatype: WireType | None = Field(
         None, description="`BYTES` is text. By default, the model's `datatype`."
     )
-    categories: list[Name] | None = Field(
+    categories: Annotated[list[Name], Field(fail_fast=True)] | None = Field(
         None, description="The strings that the model knows. Others then get a warning."
     )
     takes_missing: bool = Field(True, description="Never so for integers and booleans.")
@@ -54,8 +54,8 @@ class RemoteChoices(Choices):
     input: Name = Field("input-0", description="The name of the one input tensor.")
     output: Name = Field("predict_proba", description="The name of the output tensor.")
     logits: bool = Field(False, description="Whether it answers with raw scores.")
-    batch_rows: Annotated[Count, Field(ge=1)] = Field(1000, description="The most in one call.")
-    probe_rows_per_call: Annotated[Count, Field(le=_PROBE_ROWS)] = Field(
+    batch_rows: PositiveCount = Field(1000, description="The most in one call.")
+    probe_rows_per_call: Annotated[int, Field(ge=0, le=_PROBE_ROWS), NotBoolean] = Field(
         2, description="Sent after each batch, to notice at once that the model was replaced."
     )
     tolerance: float = Field(

@@ -4,7 +4,7 @@ import struct
 import numpy as np
 import pytest
 
-from tests.samples import CLASSES, outputs
+from tests.samples import CLASSES, blobs, outputs
 from tests.servers import ok
 
 ROWS = outputs(40, 1)["rows"]
@@ -188,3 +188,18 @@ def test_bad_envelopes(server, numeric):
     error(post({"Inference-Header-Content-Length": "-1"}), 400, "invalid_input")
     error(post({}, "?alpha=0.05"), 400, "invalid_input")
     error(infer(server, numeric, tensor("x", ONE, shape=[10**12, 3])), 413, "too_large")
+
+
+def test_binary_numbers_pass_over_an_ignored_column(server, name):
+    data = blobs(90, 0)
+    rows = np.insert(data["rows"], 1, 7.0, axis=1)
+    training = {"rows": rows.tolist(), "labels": data["labels"], "method": "split"}
+    version = server.refitted(server.post(name, "refit", **training, estimator={"name": "knn"}))
+    assert version["column_details"][1]["kind"] == "ignored"
+    expected = mask(server, name, rows=rows.tolist())
+    rows[:, 1] = np.inf
+    whole = infer(server, name, binary("x", [90, 4], rows.tobytes()), tail=rows.tobytes())
+    used = {version["columns"][at]: rows[:, at].tobytes() for at in (3, 0, 2)}
+    inputs = [binary(column, [90], values) for column, values in used.items()]
+    by_name = infer(server, name, *inputs, tail=b"".join(used.values()))
+    assert arrays(ok(whole))["sets"].tolist() == arrays(ok(by_name))["sets"].tolist() == expected

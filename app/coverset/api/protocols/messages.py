@@ -55,7 +55,7 @@ class TensorParameters(Choices):
 
 class InputTensor(Choices):
     name: str
-    shape: list[Size] = Field(min_length=1, max_length=2)
+    shape: Annotated[list[Size], Field(fail_fast=True)] = Field(min_length=1, max_length=2)
     datatype: Datatype
     parameters: TensorParameters | None = None
     data: SkipValidation[list[Any] | None] = Field(None, description="Flat, by rows, or nested.")
@@ -81,10 +81,12 @@ class InferenceRequest(Choices):
     id: str | None = None
     model_name: str | None = Field(None, description=_UNUSED)
     parameters: InferenceParameters | None = None
-    inputs: list[InputTensor] = Field(
+    inputs: Annotated[list[InputTensor], Field(fail_fast=True)] = Field(
         min_length=1, description="One tensor of rows × columns, or one named for each column."
     )
-    outputs: list[RequestedOutput] | None = Field(None, description="`sets` and `classes`.")
+    outputs: Annotated[list[RequestedOutput], Field(fail_fast=True)] | None = Field(
+        None, description="`sets` and `classes`."
+    )
 
 
 class TensorMetadata(BaseModel):
@@ -120,7 +122,7 @@ class InferenceError(BaseModel):
 
 
 class SplitFrame(Choices):
-    columns: list[str | int] | None = None
+    columns: Annotated[list[str | int], Field(fail_fast=True)] | None = None
     data: SkipValidation[list[list[Cell]]]
     index: SkipValidation[list[Any] | None] = Field(None, description=_UNUSED)
 
@@ -157,9 +159,14 @@ def request_body(model: type[BaseModel]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
+def other_errors(model: type[BaseModel]) -> dict[int | str, dict[str, Any]]:
+    """OpenAPI's entry for any other status. Without it, FastAPI adds a 422 that is never sent."""
+    return {"default": {"model": model, "description": "Any other failure."}}
+
+
 def protocol_schemas() -> dict[str, Any]:
     """The components that FastAPI cannot find in any route's signature."""
-    models = (InferenceRequest, InferenceError, Invocation, InvocationError)
+    models = (InferenceRequest, Invocation)
     _, document = models_json_schema(
         [(model, "validation") for model in models], ref_template=_REFERENCE
     )

@@ -1,7 +1,8 @@
 """Tensors, in JSON or in the binary extension, as rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, cast
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from coverset.api.protocols.calls import check_names, count_rows, source_of_columns
 from coverset.api.protocols.messages import InputTensor
+from coverset.arrays import Ints
 from coverset.errors import InvalidInput, quote
 from coverset.settings import Limits
 from coverset.tables.binding import Header
@@ -29,21 +31,32 @@ _LENGTH_BYTES = 4
 
 # A tensor's values, row after row.
 Cells = list[Any] | NDArray[Any]
+Names = tuple[str, ...] | None
+
+
+def _bindings(schema: Schema) -> Callable[[Names, int], tuple[Ints, Ints]]:
+    @lru_cache(maxsize=8)
+    def bind(names: Names, width: int) -> tuple[Ints, Ints]:
+        """The sender's position for each column, and the columns that are ignored."""
+        given = Header(names, width).bind(schema)
+        return np.array([at or 0 for at in given]), np.flatnonzero([at is None for at in given])
+
+    return bind
 
 
 class _Numbers:
     """Binary tensors for a model of numbers, which need never become Python objects."""
 
-    def __init__(self, columns: NDArray[Any], names: Sequence[str] | None) -> None:
-        self._columns, self._names = columns, names
+    def __init__(self, rows: NDArray[Any], names: Names) -> None:
+        self._rows, self._names = rows, names
 
     def read(self, schema: Schema, classes: Sequence[Label] = ()) -> Reading:
-        width, n_rows = self._columns.shape
+        n_rows, width = self._rows.shape
         locate = "rows[{}]".format
         builder = TableBuilder(schema, n_rows, locate)
-        for position, given in enumerate(Header(self._names, width).bind(schema)):
-            if given is not None:
-                builder.values[:, position] = self._columns[given]
+        given, ignored = schema.derive(_bindings)(self._names, width)
+        builder.values[:] = self._rows.take(given, axis=1)
+        builder.values[:, ignored] = np.nan
         table, notices = builder.finish()
         return Reading(table, locate, classes=tuple(classes), notices=notices)
 
@@ -69,9 +82,9 @@ def read_tensors(
 
     cells = _all_cells(tensors, binary)
     if not any(type(each) is list for each in cells) and not schema.derive(holds_strings):
-        columns = np.reshape(cells[0], (n_rows, width)).T if is_matrix else np.array(cells)
+        matrix = np.reshape(cells[0], (n_rows, width)) if is_matrix else np.array(cells).T
         # Predicting calls only `read`.
-        return cast(Source, _Numbers(columns, None if is_matrix else names)), n_rows
+        return cast(Source, _Numbers(matrix, None if is_matrix else tuple(names))), n_rows
     lists = [_as_list(each) for each in cells]
     if not is_matrix:
         return source_of_columns(dict(zip(names, lists, strict=True)), limits), n_rows

@@ -4,12 +4,19 @@ from fastapi import Request, Response
 
 from coverset.api.protocols.calls import answer
 from coverset.api.protocols.invocation import read_invocation
-from coverset.api.protocols.messages import Invocation, Predictions, request_body
+from coverset.api.protocols.messages import (
+    Invocation,
+    InvocationError,
+    Predictions,
+    other_errors,
+    request_body,
+)
 from coverset.api.routing import ModelName, Selector, new_router
 from coverset.api.runtime import Running
 from coverset.registry.catalog import LIVE
 
 router = new_router("other protocols")
+router.responses = other_errors(InvocationError)
 
 _BODY = request_body(Invocation)
 

@@ -14,7 +14,7 @@ from coverset.blackbox.intake import inspect_model
 from coverset.errors import InvalidInput
 from coverset.registry import catalog, records
 from coverset.service import register
-from coverset.service.choices import CalibrationChoices, Choices, Count, FileChoices
+from coverset.service.choices import CalibrationChoices, Choices, Count, FileChoices, PositiveCount
 from coverset.service.predict import Predictor
 from coverset.service.remote import Name, RemoteChoices, RemoteColumn
 
@@ -34,12 +34,14 @@ class NewVersion(Choices):
     )
 
     kind: Literal["probabilities", "logits", "remote"]
-    classes: list[Label] = Field(description="In the order of the model's output.")
-    remote: RemoteChoices | None = Field(None, description="Where a `remote` model is served.")
-    columns: Annotated[list[Name | RemoteColumn], Field(min_length=1)] | None = Field(
-        None, description="A `remote` model's columns, in its order."
+    classes: Annotated[list[Label], Field(fail_fast=True)] = Field(
+        description="In the order of the model's output."
     )
-    n_columns: Annotated[Count, Field(ge=1)] | None = Field(
+    remote: RemoteChoices | None = Field(None, description="Where a `remote` model is served.")
+    columns: Annotated[list[Name | RemoteColumn], Field(min_length=1, fail_fast=True)] | None = (
+        Field(None, description="A `remote` model's columns, in its order.")
+    )
+    n_columns: PositiveCount | None = Field(
         None, description="Instead of `columns`, where they have no names."
     )
 

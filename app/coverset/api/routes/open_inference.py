@@ -8,9 +8,11 @@ from pydantic import BaseModel, Field
 from coverset.api.protocols.calls import answer
 from coverset.api.protocols.inference import classes_datatype, read_inference
 from coverset.api.protocols.messages import (
+    InferenceError,
     InferenceRequest,
     InferenceResponse,
     TensorMetadata,
+    other_errors,
     request_body,
 )
 from coverset.api.protocols.tensors import holds_strings
@@ -23,6 +25,7 @@ from coverset.service.predict import Predictor
 from coverset.tables.schema import Schema
 
 router = new_router("other protocols")
+router.responses = other_errors(InferenceError)
 
 VersionName = Annotated[
     str, Path(pattern=NAME_PATTERN, description="A number or an alias.", examples=["live"])
