@@ -44,5 +44,5 @@ export function breakdown(title, explanation, noun, key) {
 
 export function labelBreakdown(title, scope) {
   const caveat = scope.startsWith("label") ? "" : " This version promises nothing for a single label.";
-  return breakdown(title, `Red marks a label whose whole 95% interval is under the target.${caveat}`, "label", "label");
+  return breakdown(title, `Red marks a label whose whole interval is under the target.${caveat}`, "label", "label");
 }

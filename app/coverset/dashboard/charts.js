@@ -27,14 +27,14 @@ function lines(labels) {
 }
 
 export function scoreChart({ score_edges: edges, score_counts: counts }, threshold) {
-  const isKept = (at) => threshold == null || edges[at] <= threshold;
+  const middles = counts.map((_, at) => (edges[at] + edges[at + 1]) / 2);
   return {
     description: `Histogram of the calibration scores${threshold == null ? "" : `, with the threshold at ${digits(threshold)}`}`,
     traces: [{
       type: "bar",
-      x: counts.map((_, at) => (edges[at] + edges[at + 1]) / 2),
+      x: middles,
       y: counts,
-      marker: { color: counts.map((_, at) => colour(isKept(at) ? "accent" : "faint")) },
+      marker: { color: middles.map((middle) => colour(middle > (threshold ?? Infinity) ? "faint" : "accent")) },
       hovertext: counts.map((n, at) => `${plural(n, "row")} from ${digits(edges[at])} to ${digits(edges[at + 1])}`),
     }],
     x: { title: "Score of the true label", showgrid: false },

@@ -18,7 +18,7 @@ function liveFigures(monitor) {
     ["Labelled rows", count(monitor.labelled),
       monitor.served ? `${percent(monitor.labelled_share)} of ${count(monitor.served)} served with ids` : "none served with ids"],
     ["Labels per set, lately", size(recent.mean_size), `${size(recent.calibration_mean_size)} at calibration`],
-    ["Calibration age", duration(monitor.calibration_age_seconds), unseen != null && `unseen categories in ${percent(unseen)} of recent rows`],
+    ["Calibration age", duration(monitor.calibration_age_seconds), unseen != null && `unseen categories: ${percent(unseen)} of rows`],
   );
 }
 

@@ -33,7 +33,7 @@ function layoutOf({ x, y, marks = [], layout }, { clientWidth, clientHeight }) {
   return {
     width: clientWidth,
     height: clientHeight,
-    margin: { l: 8, r: 16, t: 22, b: 8, pad: 4 },
+    margin: { l: 8, r: marks.some((mark) => mark.shape.xref === "paper") ? 80 : 16, t: 22, b: 8, pad: 4 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("muted") },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
@@ -53,10 +53,12 @@ export function mark(along, value, text) {
   const across = along === "x" ? "y" : "x";
   const place = { [`${along}ref`]: along, [`${across}ref`]: "paper" };
   const ends = { [`${along}0`]: value, [`${along}1`]: value, [`${across}0`]: 0, [`${across}1`]: 1 };
-  const anchors = along === "x" ? { x: value, y: 1, xanchor: "center" } : { x: 1, y: value, xanchor: "right" };
+  const anchors = along === "x"
+    ? { x: value, y: 1, xanchor: "center", yanchor: "bottom" }
+    : { x: 1, y: value, xanchor: "left", yanchor: "middle" };
   return {
     shape: { type: "line", ...place, ...ends, line: { color: colour("text"), width: 1.2, dash: "4px,4px" } },
-    annotation: { text, ...place, ...anchors, yanchor: "bottom", showarrow: false, font: { color: colour("text") } },
+    annotation: { text, ...place, ...anchors, showarrow: false, font: { color: colour("text") } },
   };
 }
 

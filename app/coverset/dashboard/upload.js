@@ -11,7 +11,8 @@ const HEADER_BYTES = 2 ** 16;
 async function headerOf(file) {
   if (!/\.(csv|tsv|txt)$/i.test(file.name)) return [];
   const [line] = (await file.slice(0, HEADER_BYTES).text()).split(/[\r\n]/);
-  return line.split(/[,;\t]/).map((name) => name.trim().replace(/^"(.*)"$/, "$1"));
+  const [names] = [",", ";", "\t"].map((mark) => line.split(mark)).sort((a, b) => b.length - a.length);
+  return names.map((name) => name.trim().replace(/^"(.*)"$/, "$1"));
 }
 
 function dropZone(onFile) {
