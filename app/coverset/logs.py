@@ -3,9 +3,19 @@
 import logging
 import sys
 import traceback
+from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
+
+
+class _Lines(structlog.WriteLogger):
+    def msg(self, message: str) -> None:
+        # A log on a full disk, or one whose reader has left, must not stop the work it tells of.
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = exception = msg
 
 
 def _describe_exception(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
@@ -31,7 +41,7 @@ def configure_logs(level: str) -> None:
     structlog.configure(
         processors=[*common, render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Lines(sys.stderr),
     )
     libraries = logging.StreamHandler()
     libraries.setFormatter(

@@ -55,8 +55,12 @@ class Runtime:
         cache = self.service.cache
         if loaded := cache.peek(name, selector):
             return loaded
-        # Requests share a look-up only if no change has been announced since it began.
         key = name, selector, self.service.registry.beacon.revision
+        # One that began before this request may have missed a change that is now acknowledged.
+        if earlier := self._lookups.get(key):
+            await asyncio.wait([earlier])
+            if loaded := cache.peek(name, selector):
+                return loaded
         if (lookup := self._lookups.get(key)) is None:
             lookup = asyncio.wrap_future(self._loaders.submit(cache.get, name, selector))
             self._lookups[key] = lookup

@@ -66,10 +66,19 @@ class Blobs:
             with self._database.write() as connection:
                 yield connection
                 self.release(connection, [writer])
-        except Exception:
-            with suppress(Unavailable), self._database.write() as connection:
-                self.release(connection, [writer])
+        except BaseException as error:
+            # Also for a cancelled job. On a full disk, what was written is the room that is left.
+            if draft:
+                self._abandon(writer, outage=isinstance(error, Unavailable) and error.passing)
             raise
+
+    def _abandon(self, writer: str, outage: bool) -> None:
+        with suppress(Unavailable):
+            with self._database.write() as connection:
+                self.release(connection, [writer])
+            # A store that is not answering may carry out a delete after the client's retry.
+            if not outage:
+                self.sweep()
 
     def hold(self, connection: sa.Connection, holder: str, digests: Collection[str]) -> None:
         """Keep stored blobs until `holder` releases them."""
@@ -103,6 +112,7 @@ class Blobs:
             connection.execute(blob_holds.delete().where(blob_holds.c.expires_at < time.time()))
             digests = connection.scalars(unheld.limit(_SWEEP_BATCH)).all()
             for digest in digests:
+                # First, so that a process that was paused, and so lost the lock, stops here.
+                connection.execute(blobs.delete().where(blobs.c.digest == digest))
                 self._store.delete(digest)
-            connection.execute(blobs.delete().where(blobs.c.digest.in_(digests)))
         return len(digests) == _SWEEP_BATCH
