@@ -38,18 +38,56 @@ class Score:
 
 
 @kernel
+def _insertion_sort(probabilities: Floats, order: Ints) -> None:
+    for new in range(1, len(order)):
+        label, place = order[new], new
+        while place > 0 and probabilities[order[place - 1]] < probabilities[label]:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = label
+
+
+@kernel
+def _bucket_sort(probabilities: Floats, order: Ints) -> None:
+    """Deal the labels out by their bits, which rise like the logarithm of a positive float."""
+    bits = np.zeros(len(order), np.int64)
+    least, most = np.iinfo(np.int64).max, 0
+    for label in range(len(order)):
+        if probabilities[label] > 0:
+            bits[label] = np.float64(probabilities[label]).view(np.int64)
+            least, most = min(least, bits[label]), max(most, bits[label])
+    shift, last = 0, 2 * len(order)
+    while (most - least) >> shift >= last:
+        shift += 1
+    buckets = np.empty(len(order), np.int64)
+    places = np.zeros(last + 2, np.int64)
+    for label in range(len(order)):
+        buckets[label] = (most - bits[label]) >> shift if bits[label] else last
+        places[buckets[label] + 1] += 1
+    for bucket in range(last + 1):
+        places[bucket + 1] += places[bucket]
+    for label in range(len(order)):
+        order[places[buckets[label]]] = label
+        places[buckets[label]] += 1
+    start = 0
+    for stop in places[:last]:
+        if stop - start > _LONGEST_INSERTION_SORT:
+            crowd = order[start:stop].copy()
+            for place, at in enumerate(np.argsort(-probabilities[crowd], kind="mergesort")):
+                order[start + place] = crowd[at]
+        start = stop
+
+
+@kernel
 def rank_labels(probabilities: Floats, order: Ints) -> None:
     """Fill `order` with the labels by falling probability. Equal ones keep class order."""
     if len(order) > _LONGEST_INSERTION_SORT:
-        for place, label in enumerate(np.argsort(-probabilities, kind="mergesort")):
-            order[place] = label
-        return
-    for new in range(len(order)):
-        place = new
-        while place > 0 and probabilities[order[place - 1]] < probabilities[new]:
-            order[place] = order[place - 1]
-            place -= 1
-        order[place] = new
+        # It leaves each label near its place.
+        _bucket_sort(probabilities, order)
+    else:
+        for label in range(len(order)):
+            order[label] = label
+    _insertion_sort(probabilities, order)
 
 
 @kernel
