@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from sklearn.dummy import DummyClassifier
 from coverset.arrays import Ints
 from coverset.blackbox.base import Member
 from coverset.blackbox.boosters import library_of, suit_to_folds
+from coverset.blackbox.fitted_columns import fitted_schema
 from coverset.blackbox.members import member_of
 from coverset.blackbox.model_file import dump_model
-from coverset.blackbox.recipe_pipelines import fit_recipe, recipe_column, recipe_layout
+from coverset.blackbox.recipe_pipelines import fit_recipe, recipe_layout
 from coverset.blackbox.recipes import Recipe, build_recipe
 from coverset.blackbox.sklearn_engine import (
     LABELS_ATTRIBUTE,
@@ -31,40 +31,12 @@ from coverset.blackbox.templates import (
 )
 from coverset.errors import InvalidInput
 from coverset.export import parts
-from coverset.tables.schema import Column, Label, Schema, spell
+from coverset.tables.schema import Label, spell
 from coverset.tables.table import Table
 
 __all__ = ["fit_members", "fitted_schema", "template_of"]
 
 _CHECK_ROWS = 32
-
-
-def fitted_schema(template: Recipe | bytes, table: Table) -> Schema:
-    """The columns of `table`, as the models fitted on it will take them."""
-    columns = [_with_found_categories(table, at) for at in range(len(table.schema.columns))]
-    if isinstance(template, Recipe):
-        served = [recipe_column(column) if column.feature else column for column in columns]
-        return replace(table.schema, columns=tuple(served))
-    originals = {column.name: column for column in Template.load(template).schema.columns}
-    for position, column in enumerate(columns):
-        if column.feature and (original := originals.get(column.name)):
-            columns[position] = _like(original, column, table.values[:, position])
-    return replace(table.schema, columns=tuple(columns))
-
-
-def _with_found_categories(table: Table, position: int) -> Column:
-    column = table.schema.columns[position]
-    if column.kind != "category":
-        return column
-    return replace(column, categories=tuple(map(str, table.levels(position))))
-
-
-def _like(original: Column, column: Column, values: NDArray[np.float64]) -> Column:
-    if original.kind != column.kind or not original.categories:
-        return original
-    if column.holds_strings:
-        return replace(original, categories=column.categories)
-    return replace(original, categories=tuple(np.unique(values[~np.isnan(values)]).tolist()))
 
 
 def fit_members(

@@ -1,6 +1,5 @@
 """The scikit-learn pipelines behind the named estimators."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -84,16 +83,6 @@ def _classifier(name: str, params: dict[str, Any], seed: int) -> Any:
         params["solver"] = "saga"
     classifier = _CLASSIFIERS[name](**params)
     return CalibratedClassifierCV(classifier, ensemble=False) if name == "svc" else classifier
-
-
-def recipe_column(column: Column) -> Column:
-    """A table's column as the recipes serve it."""
-    return replace(
-        column,
-        categories=column.categories if column.kind == "category" else (),
-        takes_missing=column.kind != "text",
-        takes_unseen=True,
-    )
 
 
 def recipe_layout(schema: Schema) -> Layout:

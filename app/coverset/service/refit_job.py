@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from coverset.arrays import Floats
+from coverset.blackbox.fitted_columns import fitted_schema
 from coverset.errors import Notice
 from coverset.jobs.fits import FitInputs, fit_in_parallel
 from coverset.jobs.queue import Job
@@ -31,8 +32,6 @@ _PART_JSON = TypeAdapter(Part)
 
 
 def run_refit(service: Service, job: Job) -> None:
-    from coverset.blackbox.fitting import fitted_schema
-
     blobs, draft = service.registry.blobs, Draft()
     plan = _follow_appends(service, job, PLAN_JSON.validate_json(job.plan))
     options, method = plan.options, plan.training.method
