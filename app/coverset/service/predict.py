@@ -35,7 +35,9 @@ class SetChoices(Choices):
 
 class PredictChoices(SetChoices):
     include: list[Literal["probabilities", "p_values", "u"]] = Field(
-        default_factory=list, description="Extras to return. Matrices are in `classes` order."
+        default_factory=list,
+        fail_fast=True,
+        description="Extras to return. Matrices are in `classes` order.",
     )
 
 
