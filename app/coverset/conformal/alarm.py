@@ -19,6 +19,8 @@ _MISS_EVIDENCE = math.log(2)
 # One calibration in 20 misses more often than the first quantile. Odds up to `_SLACK` times the
 # allowed ones still leave the alarm quiet, and one in 500 goes past that.
 _UNLUCKY, _VERY_UNLUCKY, _SLACK = 0.95, 0.998, 1.17
+# However large the calibration, this much more than α's own odds is allowed.
+_LEAST_MARGIN = 1.05
 
 # Short stretches show where a one-sided upload begins, long ones a slighter lean.
 _STRETCHES = (25, 200)
@@ -32,8 +34,13 @@ def healthy_miss_rates(alphas: Floats, n: int) -> Floats:
     # Past n, sets hold every class, and only a new class can be missed.
     ranks = np.minimum(ranks, n)
     unlucky, worst = (betaincinv(n + 1 - ranks, ranks, q) for q in (_UNLUCKY, _VERY_UNLUCKY))
-    rates: Floats = np.maximum(unlucky, worst / (worst + _SLACK * (1 - worst)))
+    candidates = unlucky, _scale_odds(worst, 1 / _SLACK), _scale_odds(alphas, _LEAST_MARGIN)
+    rates: Floats = np.maximum.reduce(candidates)
     return rates
+
+
+def _scale_odds(rates: Floats, factor: float) -> Floats:
+    return factor * rates / (factor * rates + 1 - rates)
 
 
 def allowances(positions: Ints, labels: Ints, class_counts: Ints) -> Floats:
@@ -70,7 +77,9 @@ def _allow(positions: Ints, labels: Ints, reference: Ints, stretch: int, factors
                 counts[label] = 0
                 freedom += reference[label] == 0
                 squares += count * count / (count + reference[label])
-                lean = max(lean, count * n / (m * reference[label]))
+                # The class may be rarer than the calibration made it seem.
+                fewest = max(reference[label] - 2 * math.sqrt(reference[label]), 0.0)
+                lean = max(lean, count * n / (m * fewest))
         # Pearson's test of the two mixes of classes, at a level of about 0.001.
         pearson = (m + n) ** 2 / (m * n) * (squares - m * m / (m + n))
         if pearson > freedom + 4 * math.sqrt(2 * freedom) + 4:

@@ -114,6 +114,16 @@ def keep(connection: sa.Connection, batches: list[Batch]) -> list[list[str]]:
     return reused
 
 
+def _running_totals(ledger: sa.Row[*tuple[Any, ...]]) -> _Fields:
+    return {
+        "ledger": ledger.number,
+        "served": ledger.served,
+        # Never backwards, whatever the machines' clocks say.
+        "served_at": max(ledger.served_at, time.time()),
+        **{total: getattr(ledger, total) for total in _TOTALS},
+    }
+
+
 class _Entries:
     """What one transaction adds to one model's ledgers."""
 
@@ -142,13 +152,7 @@ class _Entries:
                 zeros = dict.fromkeys((*_TOTALS, "served", "served_at", "stamp"), 0)
                 opening = ledgers.insert().values(version=uid, **zeros).returning(ledgers)
                 row = self._connection.execute(opening).one()
-            self._ledgers[uid] = row and {
-                "ledger": row.number,
-                "served": row.served,
-                # Never backwards, whatever the machines' clocks say.
-                "served_at": max(row.served_at, time.time()),
-                **{total: getattr(row, total) for total in _TOTALS},
-            }
+            self._ledgers[uid] = None if row is None else _running_totals(row)
         return self._ledgers[uid]
 
     def add(self, batch: Batch) -> list[str]:
@@ -210,7 +214,7 @@ class LateLabel(NamedTuple):
 
 def _holds(members: bytes, member: bytes | None) -> bool:
     size = MEMBER.itemsize
-    return member in (members[at : at + size] for at in range(0, len(members), size))
+    return member in [members[at : at + size] for at in range(0, len(members), size)]
 
 
 def credit(
@@ -263,7 +267,8 @@ def overdue_ledger(connection: sa.Connection, cutoff: float) -> int | None:
     own = sa.select(served.c.served_at).where(served.c.ledger == ledgers.c.number)
     oldest = own.order_by(served.c.position).limit(1).scalar_subquery()
     overdue = ledgers.c.version.is_(None) | (oldest < cutoff)
-    return connection.scalar(sa.select(ledgers.c.number).where(overdue).limit(1))
+    number: int | None = connection.scalar(sa.select(ledgers.c.number).where(overdue).limit(1))
+    return number
 
 
 def delete_oldest(connection: sa.Connection, ledger: int, cutoff: float) -> None:

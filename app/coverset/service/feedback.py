@@ -21,10 +21,10 @@ from coverset.tables.side_lists import check_length
 from coverset.tables.source import Reading, Source
 from coverset.tables.table import Table
 
-NO_COLUMNS = Schema(())
+_NO_COLUMNS = Schema(())
 
-# Reads ids and labels, given the classes that are known. Other labels follow those.
-LabelReader = Callable[[Sequence[Label]], Reading]
+# Reads ids and labels, given the classes that are known and whether others may follow them.
+LabelReader = Callable[[Sequence[Label], bool], Reading]
 
 
 @dataclass(frozen=True)
@@ -36,36 +36,33 @@ class Feedback:
 
 
 def list_reader(ids: list[str], labels: Sequence[object], limits: Limits) -> LabelReader:
-    def read(classes: Sequence[Label]) -> Reading:
+    def read(classes: Sequence[Label], new: bool) -> Reading:
         limits.enforce("max_rows", len(ids), "ids")
         check_length("labels", labels, len(ids))
-        codes, extended = match_json_labels(labels, classes, limits, new_classes=True)
-        table = Table(NO_COLUMNS, np.empty((len(ids), 0)))
+        codes, extended = match_json_labels(labels, classes, limits, new_classes=new)
+        table = Table(_NO_COLUMNS, np.empty((len(ids), 0)))
         return Reading(table, "labels[{}]".format, codes, extended, ids=ids)
 
     return read
 
 
 def file_reader(source: Source) -> LabelReader:
-    return partial(source.read, NO_COLUMNS, new_classes=True)
+    return lambda classes, new: source.read(_NO_COLUMNS, classes, new_classes=new)
 
 
 def give_feedback(service: Service, name: str, read: LabelReader, new_labels: bool) -> Feedback:
     """Nothing is written until all is read, and a retry of a part-written upload completes it."""
     versions = service.registry.model(name).versions
     known = {spell(label): label for version in versions for label in version.record.box.classes}
-    reading = read(list(known.values()))
+    try:
+        reading = read(list(known.values()), new_labels)
+    except UnknownLabel as error:
+        fix = "To count it as a class that every set misses, set `new_labels`."
+        raise UnknownLabel(f"{error} {fix}") from None
     assert reading.ids is not None
     assert reading.labels is not None
     notices = list(reading.notices)
     if new := reading.classes[len(known) :]:
-        if not new_labels:
-            row = int(np.argmax(reading.labels >= len(known)))
-            raise UnknownLabel(
-                f"{reading.locate(row)}: the label {quote(reading.classes[reading.labels[row]])} "
-                f"is not one of the model's classes, {quote_some(list(known.values()))}. Correct "
-                "it, or set `new_labels` to count it as a class that every set misses."
-            )
         message = f"No version knows {quote_some(new)}, so these rows count as missed."
         notices.append(Notice("new_labels", message))
 
@@ -82,6 +79,12 @@ def give_feedback(service: Service, name: str, read: LabelReader, new_labels: bo
         reused |= shared
     reused_ids = [row_id for row_id in ids if row_id in reused]
     unknown_ids = [row_id for row_id in ids if row_id not in matched and row_id not in reused]
+    if len(unknown_ids) == len(ids):
+        message = (
+            "None of these ids is known. They must be spelt exactly as in `predict_set`, so 7 is "
+            f"not 7.0 or 007, and rows are kept for {service.settings.retention_days:g} days."
+        )
+        notices.append(Notice("no_id_matched", message))
     return Feedback(len(matched), unknown_ids, reused_ids, notices + reuse_notices(reused_ids))
 
 

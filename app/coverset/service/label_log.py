@@ -14,7 +14,7 @@ from coverset.conformal import alarm
 from coverset.conformal.metrics import exact_interval
 from coverset.registry import history
 from coverset.registry.blobs import Blobs
-from coverset.registry.packing import LabelledRows
+from coverset.registry.packing import Arrays, LabelledRows
 from coverset.registry.records import CalibrationRecord
 from coverset.tables.schema import Label, spell
 
@@ -87,7 +87,7 @@ class LabelLog:
         self._class_counts: Ints | None = None
         self._levels: dict[float, int] = {}
         self._miss_rates = np.empty(0)
-        self._columns = {name: np.empty(0, dtype) for name, dtype in _COLUMNS.items()}
+        self._columns: Arrays = {name: np.empty(0, dtype) for name, dtype in _COLUMNS.items()}
         self._stamp = 0
         self._findings: Findings | None = None
         self.lock = threading.Lock()
@@ -104,7 +104,7 @@ class LabelLog:
             self._columns = {name: cells[expired:] for name, cells in self._columns.items()}
             self._findings = None
 
-    def _encode(self, *columns: tuple[Any, ...]) -> dict[str, Any]:
+    def _encode(self, *columns: tuple[Any, ...]) -> Arrays:
         positions, times, alphas, labels, covered = columns
         for alpha in set(alphas):
             self._levels.setdefault(alpha, len(self._levels))
@@ -121,7 +121,7 @@ class LabelLog:
             self._labels.append(label)
         return code
 
-    def _merge(self, pieces: list[dict[str, Any]]) -> None:
+    def _merge(self, pieces: list[Arrays]) -> None:
         joined = {
             name: np.concatenate([cells, *(piece[name] for piece in pieces)])
             for name, cells in self._columns.items()

@@ -1,0 +1,96 @@
+# promtool test rules deploy/alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: two replicas raise one alarm, which clears
+    interval: 1m
+    input_series:
+      - { series: 'coverset_undercovering{model="m",version="2",instance="a"}', values: 0 1 1 0 }
+      - { series: 'coverset_undercovering{model="m",version="2",instance="b"}', values: 0 1 1 0 }
+    alert_rule_test:
+      - { eval_time: 0m, alertname: CoversetUndercovering }
+      - eval_time: 1m
+        alertname: CoversetUndercovering
+        exp_alerts:
+          - exp_labels: { model: m, version: "2", severity: critical }
+            exp_annotations:
+              summary: Version 2 of m misses more labels than it promises. Recalibrate it on recent rows.
+      - { eval_time: 3m, alertname: CoversetUndercovering }
+
+  - name: sizes and categories count only with enough rows
+    interval: 1m
+    input_series:
+      - { series: 'coverset_served_rows{model="shrunk",version="1"}', values: 5000x40 }
+      - { series: 'coverset_served_rows{model="steady",version="1"}', values: 5000x40 }
+      - { series: 'coverset_served_rows{model="young",version="1"}', values: 20x40 }
+      - { series: 'coverset_recent_mean_set_size{model="shrunk",version="1"}', values: 1.5x40 }
+      - { series: 'coverset_recent_mean_set_size{model="steady",version="1"}', values: 2.2x40 }
+      - { series: 'coverset_recent_mean_set_size{model="young",version="1"}', values: 3x40 }
+      - { series: 'coverset_calibration_mean_set_size{model="shrunk",version="1"}', values: 2x40 }
+      - { series: 'coverset_calibration_mean_set_size{model="steady",version="1"}', values: 2x40 }
+      - { series: 'coverset_calibration_mean_set_size{model="young",version="1"}', values: 2x40 }
+      - { series: 'coverset_recent_unseen_category_share{model="shrunk",version="1"}', values: 0.2x40 }
+      - { series: 'coverset_recent_unseen_category_share{model="steady",version="1"}', values: 0.01x40 }
+      - { series: 'coverset_recent_unseen_category_share{model="young",version="1"}', values: 0.5x40 }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: CoversetSetSizesMoved }
+      - eval_time: 35m
+        alertname: CoversetSetSizesMoved
+        exp_alerts:
+          - exp_labels: { model: shrunk, version: "1", severity: warning }
+            exp_annotations:
+              summary: The sets of shrunk differ in size from those at calibration, so its rows have changed.
+      - eval_time: 35m
+        alertname: CoversetUnseenCategories
+        exp_alerts:
+          - exp_labels: { model: shrunk, version: "1", severity: warning }
+            exp_annotations:
+              summary: 20% of the recent rows of shrunk hold a category that it has not seen.
+
+  - name: a week without labels, and an old calibration
+    interval: 4m
+    input_series:
+      - { series: 'coverset_served_rows{model="blind",version="1"}', values: 5000x2600 }
+      - { series: 'coverset_served_rows{model="watched",version="1"}', values: 5000x2600 }
+      - { series: 'coverset_labelled_rows{model="blind",version="1"}', values: 0x2600 }
+      - { series: 'coverset_labelled_rows{model="watched",version="1"}', values: 0x1000 40x1600 }
+      - { series: 'coverset_calibration_age_seconds{model="blind",version="1"}', values: 7775900+240x5 }
+    alert_rule_test:
+      - { eval_time: 6d, alertname: CoversetNoLabels }
+      - eval_time: 7d1h
+        alertname: CoversetNoLabels
+        exp_alerts:
+          - exp_labels: { model: blind, version: "1", severity: info }
+            exp_annotations:
+              summary: No labels have come for blind, so nothing checks its coverage.
+      - { eval_time: 0m, alertname: CoversetCalibrationOld }
+      - eval_time: 4m
+        alertname: CoversetCalibrationOld
+        exp_alerts:
+          - exp_labels: { model: blind, version: "1", severity: info }
+            exp_annotations:
+              summary: blind was calibrated more than 90 days ago.
+
+  - name: an outage
+    interval: 1m
+    input_series:
+      - { series: 'coverset_registry_up{instance="a"}', values: 1x9 0x20 }
+      - { series: 'coverset_requests_total{route="predict_set",status="200"}', values: 0+600x30 }
+      - { series: 'coverset_requests_total{route="predict_set",status="422"}', values: 0+600x30 }
+      - { series: 'coverset_requests_total{route="predict_set",status="503"}', values: 0x10 60+60x19 }
+    alert_rule_test:
+      - { eval_time: 11m, alertname: CoversetRegistryDown }
+      - eval_time: 13m
+        alertname: CoversetRegistryDown
+        exp_alerts:
+          - exp_labels: { instance: a, severity: critical }
+            exp_annotations:
+              summary: a cannot reach its database, and refuses predictions that have ids.
+      - { eval_time: 10m, alertname: CoversetServerErrors }
+      - eval_time: 25m
+        alertname: CoversetServerErrors
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: More than 1% of requests fail.

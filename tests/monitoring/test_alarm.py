@@ -1,0 +1,62 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.stats import beta
+
+from benchmarks import alarm as simulation
+from coverset.conformal import alarm
+
+
+def test_the_statistic_is_a_bounded_sum_of_log_likelihood_ratios():
+    random = np.random.default_rng(0)
+    rates = random.choice([0.02, 0.12, 0.3], 3000)
+    covered = random.random(3000) > rates * np.repeat([1, 3, 1], 1000)
+    expected, level = [], 0
+    for hit, rate in zip(covered, rates, strict=True):
+        odds = 2 * rate / (1 - rate)
+        worse = odds / (1 + odds)
+        level += math.log((1 - worse) / (1 - rate) if hit else worse / rate)
+        expected.append(level := min(max(level, 0), 2 * alarm.THRESHOLD))
+    assert max(expected) == 2 * alarm.THRESHOLD
+    assert expected[-1] < alarm.THRESHOLD
+    assert alarm.statistics(covered, rates) == pytest.approx(expected)
+
+
+def test_a_small_calibration_is_allowed_more_misses():
+    rates = [alarm.healthy_miss_rates(np.array([0.1]), n)[0] for n in (9, 99, 499, 9999)]
+    assert rates == sorted(rates, reverse=True)
+    assert rates[2] >= beta.ppf(0.95, 50, 450) - 1e-12
+    assert 0.1 < rates[3] < 0.11
+
+
+def test_an_alpha_too_small_for_the_calibration_has_a_rate_too():
+    assert 0 < alarm.healthy_miss_rates(np.array([1e-9]), 20)[0] < 1
+
+
+@pytest.mark.parametrize(
+    ("n", "alphas"), [(500, (0.1,)), (500, simulation.MIXED), (100_000, (0.1,))]
+)
+def test_healthy_labels_rarely_raise_it(n, alphas):
+    assert simulation.false_alarm_rate(n, alphas, runs=200) < 0.01
+
+
+@pytest.mark.parametrize(("past", "every"), [(0, 1), (100_000, 1), (2000, 10)])
+def test_a_drop_is_caught_within_500_labels(past, every):
+    assert np.mean(simulation.delays(500, past, 100, every) <= 500) >= 0.95
+
+
+@pytest.mark.parametrize("shares", [[0.1, 0.9], [1 / 3] * 3, [0.1] * 10])
+def test_one_class_at_a_time_does_not_raise_it(shares):
+    assert simulation.by_class_alarm_rate(np.array(shares), 4000, 20, allow=False) > 0.9
+    assert simulation.by_class_alarm_rate(np.array(shares), 4000, 200) < 0.01
+
+
+def test_no_allowance_is_made_where_every_row_has_a_label():
+    one_class, counts = np.zeros(300, np.int64), np.array([100, 400])
+    assert (alarm.allowances(np.arange(300), one_class, counts) == 1).all()
+    assert alarm.allowances(2 * np.arange(300), one_class, counts) == pytest.approx(2, abs=0.05)
+
+
+def test_no_allowance_is_made_for_a_new_class():
+    assert (alarm.allowances(9 * np.arange(300), np.full(300, 2), np.array([99, 99])) == 1).all()
