@@ -9,10 +9,11 @@ from statistics import median
 import numpy as np
 import psutil
 
+from tests.samples import outputs, probabilities_model
 from tests.servers import Server
 
-COLUMNS, CLASSES, ROUNDS = 50, 10, 5
-CALLS_BY_ROWS = {1: 1500, 1000: 60}
+CLASSES, ROUNDS = list(range(20)), 3
+CALLS_BY_ROWS = {1: 1000, 1000: 50}
 
 Request = tuple[str, bytes, dict[str, str]]
 
@@ -49,13 +50,10 @@ def cpu_seconds(server: Server, request: Request, calls: int) -> float:
 
 
 def main() -> None:
-    random = np.random.default_rng(0)
-    labels = random.integers(CLASSES, size=2000)
-    rows = (2 * np.eye(CLASSES, COLUMNS)[labels] + random.normal(size=(2000, COLUMNS))).round(4)
-    data = {"rows": rows.tolist(), "labels": labels.tolist()}
+    rows = np.array(outputs(max(CALLS_BY_ROWS), 1, CLASSES)["rows"])
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder) / "models") as server:
-        estimator = {"name": "logistic_regression"}
-        server.refitted(server.post("m", "refit", **data, estimator=estimator, method="split"))
+        # The cheapest model, so that the time is the protocol's.
+        probabilities_model(server, "m", 1000, CLASSES)
         for n_rows, calls in CALLS_BY_ROWS.items():
             cases = requests(rows[:n_rows])
             rounds = [
