@@ -45,6 +45,8 @@ def problem(response, status, code):
 def environment(**settings):
     """This process's environment, with these settings as the only `COVERSET_*` ones."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("COVERSET_")}
+    # Without bytecode, every process would compile the package again.
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     settings = {"fit_niceness": 0, **settings}
     return inherited | {f"COVERSET_{key.upper()}": str(value) for key, value in settings.items()}
 

@@ -122,7 +122,9 @@ class RefitChoices(VersionChoices):
     estimator: Estimator | None = Field(
         None, description="By default the base version's, or `random_forest` for a new model."
     )
-    exclude: list[str] | None = Field(None, description="Columns to remove.")
+    exclude: Annotated[list[str], Field(fail_fast=True)] | None = Field(
+        None, description="Columns to remove."
+    )
 
     @property
     def starts_over(self) -> bool:

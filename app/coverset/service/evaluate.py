@@ -26,6 +26,7 @@ class EvaluateChoices(SetChoices):
     by: list[str] = Field(
         default_factory=list,
         max_length=100,
+        fail_fast=True,
         description="Columns to break coverage down by. The model need not use them.",
     )
     seed: Seed = Field(0, description="Seeds the search for the worst slab.")
