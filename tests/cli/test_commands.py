@@ -78,6 +78,7 @@ def test_push_converts_joblib_and_sends_skops(run, name):
     assert "joblib cannot load" in run(f"push {name} rows.csv", 1).stderr
 
 
+@pytest.mark.slow
 def test_jobs_are_listed_waited_for_and_cancelled(run, name):
     start = f"fit {name} train.csv --no-wait --json"
     slow = json.loads(run(f"{start} -l fault --method jackknife_plus").stdout)["id"]
@@ -138,4 +139,4 @@ def test_help_imports_nothing_slow():
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "--estimator" in loaded
-    assert not {"httpx", "rich", "numpy", "pydantic"}.intersection(loaded)
+    assert not {"httpx", "rich", "numpy", "fastapi"}.intersection(loaded)

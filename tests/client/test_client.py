@@ -8,6 +8,7 @@ import pytest
 import sklearn.base
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from coverset import errors
@@ -24,6 +25,8 @@ def test_from_an_estimator_to_rolled_back_sets(client, name):
     assert client.calibrate(name, rows.assign(fault=labels), "fault").threshold == first.threshold
 
     rows, labels = pumps.frame(200, 2)
+    with pytest.raises(errors.InvalidInput, match="its own method"):
+        client.calibrate(name, rows, labels, dry_run=True)
     trial = client.dry_run(name, rows, labels)
     assert (trial.live.version, trial.candidate.n) == (2, trial.n_held_out)
     report = client.evaluate(name, rows, labels, by=["site"], version=1)
@@ -76,11 +79,11 @@ def test_a_pickle_of_another_version_is_not_passed_off_as_this_ones(
 
 def test_refit_waits_and_reports_progress(client, name):
     rows, labels = pumps.frame(90, 0)
-    seen = []
+    table, seen = rows.assign(pump=np.arange(90) // 3, fault=labels), []
     version = client.refit(
         name,
-        rows.assign(pump=np.arange(90) // 3),
-        labels,
+        table,
+        table["fault"],
         groups="pump",
         estimator={"name": "logistic_regression", "params": {"C": np.float64(2)}},
         folds=3,
@@ -90,19 +93,21 @@ def test_refit_waits_and_reports_progress(client, name):
     assert version.guarantee.proven is None
 
 
-def test_a_job_that_fails_or_is_cancelled_raises(client, name):
-    data = blobs(400, 0).values()
-    slow = client.start_refit(name, *data, method="jackknife_plus")
-    with pytest.raises(TimeoutError, match="carries on"):
-        client.wait(slow.id, timeout=0)
-    client.cancel(slow.id)
-    with pytest.raises(JobCancelled):
-        client.wait(slow.id)
-    model = LogisticRegression().fit(*data)
-    client.push(name, model)
-    with pytest.raises(errors.CoversetError, match="failed") as caught:
-        client.refit(name, blobs(12, 1)["rows"], ["ant"] * 11 + ["bee"], folds=2)
+def test_a_failed_job_raises_its_error(client, name):
+    client.push(name, KNeighborsClassifier(50).fit(*blobs(60, 0).values()))
+    with pytest.raises(errors.CoversetError, match=r"failed\. .*n_neighbors") as caught:
+        client.refit(name, *blobs(20, 1).values(), folds=2)
     assert caught.value.code == client.jobs(name, status="failed")[0].error_code
+
+
+@pytest.mark.slow
+def test_a_wait_ends_on_time_or_with_a_cancellation(client, name):
+    job = client.start_refit(name, *blobs(400, 0).values(), method="jackknife_plus")
+    with pytest.raises(TimeoutError, match="carries on"):
+        client.wait(job.id, timeout=0)
+    client.cancel(job.id)
+    with pytest.raises(JobCancelled):
+        client.wait(job.id)
 
 
 def test_late_labels_are_monitored_and_calibrated_on(server, client, name):

@@ -50,6 +50,9 @@ def rows_and_fields(data: Any, options: Mapping[str, Any]) -> tuple[Rows, dict[s
     """Rows in memory. A column that an option names moves out of them, into that option."""
     fields = given(options)
     rows = Rows.of(data, fields.pop("columns", None))
+    # Left among the rows, the labels would be a new model's best feature.
+    if column_name := rows.name_of(options.get("labels")):
+        fields["labels"] = column_name
     for name in PER_ROW:
         if name not in fields:
             continue

@@ -36,7 +36,7 @@ from coverset.client.results import (
 from coverset.client.rows import as_list
 from coverset.client.transport import Transport, error_for
 from coverset.client.upload import upload_form
-from coverset.errors import CoversetError
+from coverset.errors import CoversetError, InvalidInput
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 1.0
@@ -119,6 +119,8 @@ class Client:
         **options: Unpack[VersionOptions],
     ) -> Version:
         """Make a new version from labelled rows that the model has never seen."""
+        if "dry_run" in options:
+            raise InvalidInput("A dry run has another result, and its own method: `dry_run`.")
         body, path = body_of(data, {"labels": labels, **options}), ("models", name, "calibrate")
         return decode(self._send("POST", path, body, creates=True, version=version), Version)
 

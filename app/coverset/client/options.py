@@ -65,6 +65,7 @@ class CalibrationOptions(ReadOptions, total=False):
 class FromFeedback(TypedDict, total=False):
     latest: int
     since: datetime | str
+    until: datetime | str
     random_sample: bool
 
 

@@ -23,15 +23,15 @@ class Summary(Coverage):
     singleton_rate: float
 
 
-class LabelCoverage(Summary):
+class LabelSummary(Summary):
     label: Label
 
 
-class SizeCoverage(Summary):
+class SizeSummary(Summary):
     size: int
 
 
-class ValueCoverage(Summary):
+class ValueSummary(Summary):
     value: str | None
 
 
@@ -63,9 +63,9 @@ class Evaluation(Summary):
     alpha: float
     guarantee: Guarantee
     worst_slab: WorstSlab | None
-    by_label: list[LabelCoverage]
-    by_size: list[SizeCoverage]
-    by_column: dict[str, list[ValueCoverage]]
+    by_label: list[LabelSummary]
+    by_size: list[SizeSummary]
+    by_column: dict[str, list[ValueSummary]]
     largest_gaps: Gaps
     curve: list[CurvePoint]
     warnings: list[Notice]
@@ -96,7 +96,7 @@ class Feedback(Struct):
     warnings: list[Notice]
 
 
-class LiveLabelCoverage(Coverage):
+class LabelCoverage(Coverage):
     label: Label
 
 
@@ -126,7 +126,7 @@ class Monitor(Traffic):
     target: float
     coverage: float | None
     coverage_interval: tuple[float, float] | None
-    by_label: list[LiveLabelCoverage]
+    by_label: list[LabelCoverage]
     over_time: list[PeriodCoverage]
     recent: Traffic
     calibration_age_seconds: float

@@ -146,6 +146,12 @@ class Rows:
         data = self.data.iloc if _is_frame(self.data) else self.data
         return Rows(data[start:stop], self.columns)
 
+    def name_of(self, values: Any) -> str | None:
+        """The name of the DataFrame's column that `values` are, if they are one."""
+        name = getattr(values, "name", None)
+        held = isinstance(name, str) and _is_frame(self.data) and name in self.data.columns
+        return name if held and values.equals(self.data[name]) else None
+
     def take_column(self, name: str, field: str) -> tuple["Rows", Any]:
         """The rows without a DataFrame's column, and that column."""
         if not _is_frame(self.data):
