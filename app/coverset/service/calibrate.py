@@ -113,6 +113,11 @@ def candidate(
     return record, calibrated
 
 
+def made_before(service: Service, receipt: Receipt | None) -> Version | None:
+    number = service.registry.outcome(receipt)
+    return service.registry.version(receipt.model, number) if receipt and number else None
+
+
 def calibrate(
     service: Service,
     name: str,
@@ -124,10 +129,12 @@ def calibrate(
 ) -> Version:
     append = choices.mode == "append"
     while True:
+        if made := made_before(service, receipt):
+            return made
         base, version = existing_base(service, name, selector)
-        # After the base is read, so that a base made by this request's twin cannot pass unseen.
-        if number := service.registry.outcome(receipt):
-            return service.registry.version(name, number)
+        # Again, so that a base made by this request's twin cannot pass unseen.
+        if made := made_before(service, receipt):
+            return made
         draft = Draft()
         upload = read_upload(version.record, source, choices)
         record, _ = candidate(service, draft, version, upload, append, exchangeable)

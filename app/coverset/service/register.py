@@ -18,7 +18,7 @@ from coverset.registry.boxes import (
 )
 from coverset.registry.receipts import Receipt
 from coverset.registry.records import BoxRecord, Version, VersionRecord
-from coverset.service.calibrate import calibrate_box, read_upload
+from coverset.service.calibrate import calibrate_box, made_before, read_upload
 from coverset.service.choices import CalibrationChoices
 from coverset.service.context import Service
 from coverset.service.remote import RemoteChoices, RemoteColumn, declare
@@ -81,8 +81,8 @@ def register_model(
     receipt: Receipt | None = None,
 ) -> Version:
     """Add a fitted scikit-learn model, calibrated on `source` if there is one."""
-    if number := service.registry.outcome(receipt):
-        return service.registry.version(name, number)
+    if made := made_before(service, receipt):
+        return made
     model, draft = inspect(), Draft()
     check_classes(model.classes, service.settings)
     part = draft_part(draft, [model.member])
