@@ -8,7 +8,7 @@ from fastapi import UploadFile
 from pydantic import Field, SkipValidation, StrictBool, StrictFloat, StrictInt, StrictStr
 
 from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
-from coverset.service.choices import CalibrationChoices, Choices, FileChoices
+from coverset.service.choices import CalibrationChoices, Choices, FileChoices, Many
 from coverset.service.context import Service
 from coverset.service.feedback_rows import FromFeedback, feedback_source
 from coverset.service.recorder import LONGEST_ID
@@ -19,7 +19,7 @@ from coverset.tables.source import Source
 Label = StrictStr | StrictInt | StrictFloat | StrictBool
 Cell = float | str | bool | None
 Draws = Annotated[
-    list[Annotated[float, Field(ge=0, le=1)]] | None,
+    Many[Annotated[float, Field(ge=0, le=1)]] | None,
     Field(description="One number per row, for the randomization `fresh`."),
 ]
 RowId = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
@@ -55,7 +55,7 @@ class JsonRows(Choices):
     records: SkipValidation[list[dict[str, Cell]] | None] = Field(
         None, description="Objects, bound by name. Send these or `rows`."
     )
-    columns: list[str] | None = None
+    columns: Many[str] | None = None
 
     def source(self, limits: Limits) -> Source:
         given = self.__dict__
@@ -72,11 +72,11 @@ class JsonRows(Choices):
 
 
 class LabelledJsonRows(JsonRows):
-    labels: list[Label]
+    labels: Many[Label]
 
 
 class JsonRowsOrFeedback(JsonRows):
-    labels: list[Label] | None = None
+    labels: Many[Label] | None = None
     from_feedback: FromFeedback | None = Field(
         None, description="In place of rows and labels: served rows that have late labels."
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 from pydantic_core import from_json
@@ -26,6 +26,9 @@ def _refuse_booleans(value: object) -> object:
     return value
 
 
+_Item = TypeVar("_Item")
+# A million bad labels would otherwise make a million errors.
+Many = Annotated[list[_Item], Field(fail_fast=True)]
 NotBoolean = BeforeValidator(_refuse_booleans)
 Alpha = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**53), NotBoolean]
@@ -122,9 +125,7 @@ class RefitChoices(VersionChoices):
     estimator: Estimator | None = Field(
         None, description="By default the base version's, or `random_forest` for a new model."
     )
-    exclude: Annotated[list[str], Field(fail_fast=True)] | None = Field(
-        None, description="Columns to remove."
-    )
+    exclude: Many[str] | None = Field(None, description="Columns to remove.")
 
     @property
     def starts_over(self) -> bool:

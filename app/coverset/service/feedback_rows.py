@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import orjson
@@ -17,7 +17,7 @@ from coverset.registry.history import Moment
 from coverset.registry.records import Version
 from coverset.registry.served import id_of
 from coverset.service.bases import find_base
-from coverset.service.choices import CalibrationChoices, Choices, Count, resolve_options
+from coverset.service.choices import CalibrationChoices, Choices, PositiveCount, resolve_options
 from coverset.service.context import Service
 from coverset.service.recorder import unpack_cells
 from coverset.tables.builder import enforce_size
@@ -33,7 +33,7 @@ _Row = sa.Row[*tuple[Any, ...]]
 class FromFeedback(Choices):
     """Which labelled rows to take, by when they were served. A time without a zone is UTC."""
 
-    latest: Annotated[Count, Field(ge=1)] | None = Field(None, description="The newest N alone.")
+    latest: PositiveCount | None = Field(None, description="The newest N alone.")
     since: datetime | None = None
     until: datetime | None = None
     random_sample: bool = Field(

@@ -19,7 +19,7 @@ from coverset.errors import InvalidInput, RemoteFailed, quote
 from coverset.registry.blobs import Draft
 from coverset.registry.boxes import draft_probe, open_remote
 from coverset.registry.records import BoxRecord
-from coverset.service.choices import Choices, NotBoolean, PositiveCount
+from coverset.service.choices import Choices, Many, NotBoolean, PositiveCount
 from coverset.service.scoring import Locator, probabilities_of
 from coverset.settings import Settings
 from coverset.tables.combine import concatenate
@@ -36,7 +36,7 @@ class RemoteColumn(Choices):
     datatype: WireType | None = Field(
         None, description="`BYTES` is text. By default, the model's `datatype`."
     )
-    categories: Annotated[list[Name], Field(fail_fast=True)] | None = Field(
+    categories: Many[Name] | None = Field(
         None, description="The strings that the model knows. Others then get a warning."
     )
     takes_missing: bool = Field(True, description="Never so for integers and booleans.")

@@ -20,7 +20,7 @@ from coverset.api.routing import ModelName, Retry, Selector, new_router
 from coverset.api.runtime import Running
 from coverset.jobs.queue import Job, Status
 from coverset.registry.catalog import NAME_PATTERN
-from coverset.service.choices import RefitChoices
+from coverset.service.choices import Many, RefitChoices
 from coverset.service.refit import submit_refit
 
 router = new_router("jobs")
@@ -32,12 +32,12 @@ class RefitRequest(RefitChoices, JsonRowsOrFeedback):
     model_config = ConfigDict(json_schema_extra=example(**FLOWERS, method="cv_plus", folds=3))
 
     u: Draws = None
-    groups: list[Label] | None = Field(None, description="One per row. A group shares a fold.")
+    groups: Many[Label] | None = Field(None, description="One per row. A group shares a fold.")
 
 
 class RefitForm(RefitChoices, LabelledFileRows):
     u: Draws = None
-    groups: list[str] | None = None
+    groups: Many[str] | None = None
     group_column: ColumnOption = None
 
 

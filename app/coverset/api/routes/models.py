@@ -14,7 +14,14 @@ from coverset.blackbox.intake import inspect_model
 from coverset.errors import InvalidInput
 from coverset.registry import catalog, records
 from coverset.service import register
-from coverset.service.choices import CalibrationChoices, Choices, Count, FileChoices, PositiveCount
+from coverset.service.choices import (
+    CalibrationChoices,
+    Choices,
+    Count,
+    FileChoices,
+    Many,
+    PositiveCount,
+)
 from coverset.service.predict import Predictor
 from coverset.service.remote import Name, RemoteChoices, RemoteColumn
 
@@ -34,9 +41,7 @@ class NewVersion(Choices):
     )
 
     kind: Literal["probabilities", "logits", "remote"]
-    classes: Annotated[list[Label], Field(fail_fast=True)] = Field(
-        description="In the order of the model's output."
-    )
+    classes: Many[Label] = Field(description="In the order of the model's output.")
     remote: RemoteChoices | None = Field(None, description="Where a `remote` model is served.")
     columns: Annotated[list[Name | RemoteColumn], Field(min_length=1, fail_fast=True)] | None = (
         Field(None, description="A `remote` model's columns, in its order.")

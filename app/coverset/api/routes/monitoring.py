@@ -9,7 +9,7 @@ from coverset.api.bodies import Label, LabelledFileRows, RowId, example
 from coverset.api.routing import ModelName, Selector, new_router
 from coverset.api.runtime import Running
 from coverset.registry.catalog import LIVE
-from coverset.service.choices import Choices
+from coverset.service.choices import Choices, Many
 from coverset.service.feedback import Feedback, file_reader, give_feedback, list_reader
 from coverset.service.monitor import MonitorReport
 
@@ -25,8 +25,8 @@ class FeedbackChoices(Choices):
 class FeedbackRequest(FeedbackChoices):
     model_config = ConfigDict(json_schema_extra=example(ids=["flower-17"], labels=["setosa"]))
 
-    ids: list[RowId] = Field(min_length=1, description="As sent to `predict_set`.")
-    labels: list[Label]
+    ids: Many[RowId] = Field(min_length=1, description="As sent to `predict_set`.")
+    labels: Many[Label]
 
 
 class FeedbackForm(FeedbackChoices, LabelledFileRows):

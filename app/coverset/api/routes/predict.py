@@ -11,6 +11,7 @@ from coverset.api.bodies import ColumnOption, Draws, FileRows, JsonRows, RowId, 
 from coverset.api.routing import ModelName, Selector, new_router
 from coverset.api.runtime import Running, Runtime
 from coverset.registry.catalog import LIVE
+from coverset.service.choices import Many
 from coverset.service.predict import PredictChoices, Prediction
 from coverset.service.recorder import reuse_notices
 
@@ -21,7 +22,7 @@ INLINE_SECONDS = 0.001
 _INLINE_IDS = 200
 
 Ids = Annotated[
-    list[RowId] | None,
+    Many[RowId] | None,
     Field(description="One per row. They are echoed, and the rows are kept for late labels."),
 ]
 
