@@ -1,0 +1,1 @@
+"""Speed and memory, measured over HTTP. docs/speed.md has the method and the results."""

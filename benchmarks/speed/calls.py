@@ -1,0 +1,80 @@
+"""Other ways to ask for sets: the client, the command line, ids, and the scikit-learn engine."""
+
+import csv
+import subprocess
+import sys
+from collections.abc import Callable
+from statistics import median
+
+from sklearn.ensemble import VotingClassifier
+
+from benchmarks.speed import data, measure
+from benchmarks.speed.bench import Bench, predict_url
+from benchmarks.speed.data import Rows
+from benchmarks.speed.page import against, duration, figure, table
+
+_IDS_PER_SECOND = 2000
+
+
+def _median_seconds(call: Callable[[], object], times: int) -> str:
+    return duration(median(measure.timed(call)[0] for _ in range(times)))
+
+
+def callers(bench: Bench) -> str:
+    file, output = bench.scratch / "rows.csv", bench.scratch / "sets.csv"
+    with bench.serving("callers", pinned=True) as (server, client), measure.on_caller_core():
+        bench.push(client, "forest", bench.forest)
+        command = [sys.executable, "-m", "coverset", "predict", "forest", str(file)]
+        command += [f"--url={server.url}", f"--output={output}"]
+
+        def line(rows: Rows) -> list[object]:
+            body, url = measure.encode(rows.as_json()), predict_url(server, "forest")
+            file.write_bytes(rows.as_file("CSV", labelled=False))
+            times = bench.size(200 if len(rows) == 1 else 15, 1)
+            cells = [
+                _median_seconds(lambda: measure.post(server.http, url, body), times),
+                _median_seconds(lambda: client.predict_set("forest", rows.features), times),
+                _median_seconds(lambda: subprocess.run(command, check=True), bench.rounds),
+            ]
+            if len(list(csv.DictReader(output.read_text().splitlines()))) != len(rows):
+                raise measure.Invalid("The command did not write a set for each row.")
+            return [len(rows), *cells]
+
+        lines = [line(bench.fresh[:n]) for n in (1, *bench.sizes(1000, 100))]
+    headers = [
+        "Rows",
+        "httpx, JSON encoded beforehand",
+        "`Client.predict_set`",
+        "`coverset predict`",
+    ]
+    return table(headers, lines)
+
+
+def concurrency(bench: Bench) -> str:
+    # The compiled engine has no voting, so this is the same forest on the other engine.
+    voting = VotingClassifier([("forest", data.forest(bench.trees))], voting="soft")
+    voting.fit(bench.train.features, bench.train.labels)
+    plain = measure.one_row_bodies(bench.fresh)
+    with_ids = measure.one_row_bodies(bench.fresh, ids=["@id"])
+    lines = []
+    with bench.serving("concurrency", pinned=True) as (server, client), measure.on_caller_core():
+        bench.push(client, "forest", bench.forest)
+        bench.push(client, "voting", voting)
+        if client.version("voting", 1).engine == "compiled":
+            raise measure.Invalid("The model meant for the scikit-learn engine was compiled.")
+        for title, name, bodies, counts in (
+            ("scikit-learn engine", "voting", plain, [1, *bench.sizes(8, 8)]),
+            ("Compiled, with `ids`", "forest", with_ids, bench.sizes(32, 32)),
+        ):
+            url = predict_url(server, name)
+            for n in counts:
+                measure.post(server.http, url, plain[0])
+                rounds = range(bench.rounds)
+                load = measure.median_load(
+                    [measure.wrk(url, bodies, bench.load_seconds, n) for _ in rounds]
+                )
+                met = load.per_second >= _IDS_PER_SECOND
+                target = against(figure(_IDS_PER_SECOND), met) if bodies is with_ids else ""
+                waits = duration(load.p50_seconds), duration(load.p99_seconds)
+                lines.append([title, n, figure(load.per_second), target, *waits])
+    return table(["Forest, one row", "Connections", "Requests/s", "Target", "p50", "p99"], lines)

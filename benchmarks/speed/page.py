@@ -1,0 +1,66 @@
+"""Writing figures into docs/speed.md."""
+
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from benchmarks.paper.tables import markdown
+from benchmarks.speed.measure import CORES, Memory
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGE = ROOT / "docs" / "speed.md"
+MEMORY_HEADER = "Memory: before, peak"
+
+_PACKAGES = ("coverset", "mapie", "scikit-learn", "numpy", "numba", "fastapi", "uvicorn")
+
+
+def figure(value: float) -> str:
+    """To three significant digits."""
+    return f"{float(f'{value:.3g}'):,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def duration(seconds: float) -> str:
+    return f"{figure(seconds)} s" if seconds >= 0.9995 else f"{figure(1000 * seconds)} ms"
+
+
+def megabytes(nbytes: int) -> str:
+    return f"{figure(nbytes / 1e6)} MB" if nbytes >= 1e6 else f"{figure(nbytes / 1e3)} kB"
+
+
+def held(memory: Memory) -> str:
+    return f"{figure(memory.before / 1e6)}, {megabytes(memory.peak)}"
+
+
+def against(target: str, met: bool) -> str:
+    return f"{target}: {'met' if met else '**missed**'}"
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = ([f"{cell:,}" if type(cell) is int else cell for cell in row] for row in rows)
+    return markdown(cells, headers)
+
+
+def machine(data_name: str) -> str:
+    models = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+    processor = models[0] if models else platform.machine()
+    memory = psutil.virtual_memory().total / 2**30
+    libraries = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
+    return table(
+        ["Measured with", ""],
+        [
+            ["Hardware", f"{len(CORES)} cores of {processor}, {memory:.0f} GiB, Linux"],
+            ["Versions", f"Python {platform.python_version()}, {libraries}"],
+            ["Data", data_name],
+        ],
+    )
+
+
+def fill(page: Path, name: str, content: str) -> None:
+    """Renew what stands between <!-- name --> and the next <!-- end -->."""
+    before, opening, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->")
+    after = rest[rest.index("<!-- end -->") :]
+    page.write_text(f"{before}{opening}\n\n{content}\n\n{after}", encoding="utf-8")
