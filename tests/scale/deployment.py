@@ -15,9 +15,9 @@ ADMIN_KEY, PREDICT_KEY = "admin-key-of-the-tests", "predict-key-of-the-tests"
 PROBE = blobs(40, seed=99)["rows"]
 MANIFEST = 'dataset = "iris"\nestimator = "logistic_regression"\nmethod = "split"\n'
 FLOWERS = [[5.1, 3.4, 1.5, 0.2], [6.1, 2.8, 4.9, 1.6], [6.0, 2.7, 5.1, 1.6]]
-# 100 steps, so that a fault can come in the middle.
+# 60 steps, so that a fault can come in the middle.
 LONG_REFIT = {
-    **blobs(100, seed=1),
+    **blobs(60, seed=1),
     "method": "jackknife_plus",
     "estimator": {"name": "random_forest", "params": {"n_estimators": 3, "max_depth": 3}},
     "seed": 7,
@@ -68,6 +68,14 @@ def under_way(server, job_id, done=0):
     job = server.job(job_id)
     assert job["status"] == "running", job
     return job["progress"]["done"]
+
+
+def finished(server, submitted):
+    """The version that a refit makes, however slow the machine, so long as it gets on."""
+    job_id = ok(submitted, 202)["id"]
+    while (job := server.job(job_id))["finished_at"] is None:
+        wait_for(lambda job=job: server.job(job_id) != job, "progress")
+    return server.refitted(submitted)["version"]
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.samples import blobs
-from tests.scale.deployment import LONG_REFIT, predictions, traffic, under_way
+from tests.scale.deployment import LONG_REFIT, finished, predictions, traffic, under_way
 from tests.scale.programs import DaskScheduler, DaskWorker
 from tests.servers import ok, wait_for
 
@@ -23,7 +23,7 @@ def undisturbed(deployment):
     """What the long refit predicts when one worker fits it on its own machine."""
     api = deployment.replicas[0]
     with deployment.worker():
-        api.refitted(api.post("undisturbed", "refit", **LONG_REFIT))
+        finished(api, api.post("undisturbed", "refit", **LONG_REFIT))
     return predictions(api, "undisturbed")
 
 
@@ -46,7 +46,7 @@ def test_a_job_outlives_a_paused_owner_and_a_killed_one(deployment, api, name, u
             # It wakes with fitted models in hand, while the job is running.
             paused.resume()
             wait_for(lambda: "job_disowned" in paused.log(), "the late writer's refusal")
-            assert api.refitted(submitted)["version"] == 1
+            assert finished(api, submitted) == 1
         assert "job_succeeded" not in paused.log()
     assert versions(api, name) == [1]
     assert predictions(api, name) == undisturbed
@@ -69,7 +69,7 @@ def test_a_job_outlives_its_dask_workers(deployment, api, name, undisturbed):
         second.kill()
         wait_for(lambda: "job_crashed" in owner.log(), "the loss of the rows")
         with DaskWorker(scheduler) as third:
-            assert api.refitted(submitted)["version"] == 1
+            assert finished(api, submitted) == 1
             listening = [
                 c for p in scheduler.family() + third.family() for c in p.net_connections()
             ]

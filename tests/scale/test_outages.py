@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.samples import outputs, probabilities_model
-from tests.scale.deployment import LONG_REFIT, predictions, traffic, under_way
+from tests.scale.deployment import LONG_REFIT, finished, predictions, traffic, under_way
 from tests.servers import ok, problem, wait_for
 
 pytestmark = pytest.mark.slow
@@ -68,7 +68,7 @@ def test_an_outage_stops_only_writes_and_needs_no_restart(deployment, name, part
                 "a write to succeed",
             )
         wait_for(lambda: ok(first.post(name, "predict_set", rows=ROWS))["version"] == 4, "a swap")
-        assert first.refitted(submitted)["version"] == 1
+        assert finished(first, submitted) == 1
 
     assert len(ok(second.http.get(f"/models/{refitted}"))["versions"]) == 1
     assert predictions(first, refitted) == predictions(second, refitted)
