@@ -39,7 +39,7 @@ def test_the_wheel_holds_the_package_and_nothing_else(wheel):
 def test_it_fits_serves_and_shows_its_pages(wheel, tmp_path):
     scripts = wheel.parent / "venv/bin"
     pins = ROOT / "requirements.txt"
-    run(scripts / "pip", "install", "--no-compile", "-c", pins, wheel, cwd=tmp_path)
+    run(scripts / "pip", "install", "-c", pins, wheel, cwd=tmp_path)
     check_installed(scripts, tmp_path)
 
 
