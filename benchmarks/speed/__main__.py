@@ -14,6 +14,7 @@ SECTIONS = {
     for section in (
         peer.peer,
         calls.callers,
+        calls.protocols,
         calls.concurrency,
         bulk.files,
         bulk.classes,

@@ -1,5 +1,6 @@
 """Large requests: files, many classes, calibration and evaluation."""
 
+import io
 from statistics import median
 from typing import Any
 
@@ -19,7 +20,10 @@ def _send_file(
     """The seconds that it took, the server's memory, and the answer."""
     memory = Memory(server.process.pid)
     seconds, response = measure.timed(
-        server.http.post, f"/models/{name}/{route}/file", files={"file": file}, data=fields
+        server.http.post,
+        f"/models/{name}/{route}/file",
+        files={"file": io.BytesIO(file)},
+        data=fields,
     )
     return seconds, held(memory), response.raise_for_status().json()
 

@@ -1,9 +1,10 @@
-"""Other ways to ask for sets: the client, the command line, ids, and the scikit-learn engine."""
+"""Other ways to ask for sets: client, command line, protocols, ids and the other engine."""
 
 import csv
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 
 from sklearn.ensemble import VotingClassifier
@@ -12,6 +13,7 @@ from benchmarks.speed import data, measure
 from benchmarks.speed.bench import Bench, predict_url
 from benchmarks.speed.data import Rows
 from benchmarks.speed.page import against, duration, figure, table
+from coverset.arrays import Floats
 
 _IDS_PER_SECOND = 2000
 
@@ -48,6 +50,39 @@ def callers(bench: Bench) -> str:
         "`coverset predict`",
     ]
     return table(headers, lines)
+
+
+def _protocol_calls(rows: Floats) -> dict[str, tuple[str, bytes, dict[str, str]]]:
+    """The path, body and headers with which each protocol sends these rows."""
+    tensor = {"name": "rows", "datatype": "FP64", "shape": rows.shape}
+    text = measure.encode({"inputs": [{**tensor, "data": rows.ravel()}]})
+    binary = {**tensor, "parameters": {"binary_data_size": rows.nbytes}}
+    head = measure.encode({"inputs": [binary], "parameters": {"binary_data_output": True}})
+    length, infer = {"Inference-Header-Content-Length": str(len(head))}, "/v2/models/m/infer"
+    return {
+        "`predict_set`": ("/models/m/predict_set", measure.encode({"rows": rows}), {}),
+        "`infer`, JSON": (infer, text, {}),
+        "`infer`, binary": (infer, head + rows.tobytes(), length),
+        "`invocations`": ("/models/m/invocations", measure.encode({"inputs": rows}), {}),
+    }
+
+
+def protocols(bench: Bench) -> str:
+    sizes = [1, *bench.sizes(1000, 100)]
+    lines: dict[str, list[str]] = {}
+    with bench.serving("protocols", pinned=True) as (server, client), measure.on_caller_core():
+        bench.push(client, "m", bench.linear)
+
+        def send(path: str, body: bytes, headers: dict[str, str]) -> None:
+            server.http.post(path, content=body, headers=headers).raise_for_status()
+
+        for n in sizes:
+            for name, call in _protocol_calls(bench.fresh.features[:n].copy()).items():
+                seconds = _median_seconds(
+                    partial(send, *call), bench.size(200 if n == 1 else 15, 1)
+                )
+                lines.setdefault(name, [name]).append(seconds)
+    return table(["Call", "One row", *(f"{n:,} rows" for n in sizes[1:])], lines.values())
 
 
 def concurrency(bench: Bench) -> str:

@@ -1,5 +1,6 @@
 """Instruments: load from wrk, a stopwatch, and a process's memory."""
 
+import io
 import os
 import re
 import subprocess
@@ -69,7 +70,9 @@ def timed(call: Callable[..., _Result], *args: Any, **kwargs: Any) -> tuple[floa
 
 def post(http: httpx.Client, url: str, body: bytes) -> tuple[float, Any]:
     """The seconds until the last byte of the answer, and the answer."""
-    seconds, response = timed(http.post, url, content=body)
+    # httpx copies what is left of a bytes object after each send, which is slow for a large one.
+    content = body if len(body) < 2**22 else io.BytesIO(body)
+    seconds, response = timed(http.post, url, content=content)
     return seconds, orjson.loads(response.raise_for_status().content)
 
 
