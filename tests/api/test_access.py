@@ -51,11 +51,19 @@ def test_keys_decide_who_may_read_and_who_may_change(tmp_path):
                     )
                 ]
         open_to_all = {name for (name, _), seen in statuses.items() if seen[:2] != [401, 401]}
-        assert open_to_all == {"livez", "readyz"}
+        assert open_to_all == {"livez", "readyz", "v2_live", "v2_ready"}
         may_post = {
             name for (name, method), seen in statuses.items() if method != "get" and seen[2] != 403
         }
-        assert may_post == {"predict_set", "predict_set_file", "evaluate", "evaluate_file"}
+        assert may_post == {
+            "predict_set",
+            "predict_set_file",
+            "evaluate",
+            "evaluate_file",
+            "invocations",
+            "v2_infer",
+            "v2_version_infer",
+        }
         assert all(
             seen[2] not in (401, 403) for (_, method), seen in statuses.items() if method == "get"
         )

@@ -18,7 +18,8 @@ def test_every_json_example_runs_on_the_demo_model(tmp_path):
     shutil.copy(ROOT / "models" / "iris.toml", tmp_path / "models")
     with Server(tmp_path / "models") as server:
         document, ran = ok(server.http.get("/openapi.json")), []
-        for template, operations in document["paths"].items():
+        # Twice, since a reader tries them in any order.
+        for template, operations in 2 * list(document["paths"].items()):
             for method, operation in operations.items():
                 body = operation.get("requestBody", {}).get("content", {}).get("application/json")
                 if body is None:

@@ -53,6 +53,9 @@ def test_the_two_mice_files_give_the_same_version(server, name):
 def test_raw_files_go_from_upload_to_sets(server, name, file, label):
     whole = shared_file(f"data/{file}").read_bytes()
     version = server.refitted(server.post_file(name, "refit", whole, label_column=label, **QUICK))
+    if label.isdigit():
+        # With no header, nothing would tell which column is the one too many.
+        whole = b"\n".join(line.rpartition(b",")[0] for line in whole.splitlines())
     sets = ok(server.post_file(name, "predict_set", whole))["sets"]
     assert len(sets) == version["n"]
     assert 1 <= sum(map(len, sets)) / len(sets) < 3

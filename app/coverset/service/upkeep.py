@@ -90,6 +90,8 @@ class Upkeep:
         self.manifest_faults = import_manifests(self._service, self._stop.is_set)
         # Otherwise each full collection walks all that was imported, and stalls a request.
         gc.freeze()
+        # Decoding a batch makes a list for each row, which would set off a collection every 700.
+        gc.set_threshold(20_000)
         self._service.cache.preload(_PRELOAD_SECONDS)
         self.ready = True
         log.info("ready")

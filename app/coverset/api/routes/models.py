@@ -28,6 +28,8 @@ from coverset.service.remote import Name, RemoteChoices, RemoteColumn
 router = new_router("models")
 
 Number = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
+# Not the demo model, whose other examples an uncalibrated upload would make ambiguous.
+NewName = Annotated[str, Path(pattern=catalog.NAME_PATTERN, examples=["animals"])]
 AliasName = Annotated[str, Path(pattern=catalog.ALIAS_PATTERN, examples=["canary"])]
 
 
@@ -99,7 +101,7 @@ async def delete_model(runtime: Running, name: ModelName) -> None:
 
 @router.post("/models/{name}/versions", status_code=201)
 async def create_version(
-    runtime: Running, name: ModelName, body: NewVersion, receipt: Retry, response: Response
+    runtime: Running, name: NewName, body: NewVersion, receipt: Retry, response: Response
 ) -> views.Version:
     """Register a black box that runs elsewhere."""
     service, columns = runtime.service, body.columns or body.n_columns
