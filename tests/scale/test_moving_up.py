@@ -23,7 +23,9 @@ def contents(settings):
         found.reflect(connection)
         tables = found.tables.items()
         rows = {name: set(connection.execute(table.select())) for name, table in tables}
-        return rows, registry.store.names()
+        # A blob that nothing holds only awaits the next sweep, and is not copied.
+        held = {hold.digest for hold in rows["blob_holds"]}
+        return rows, held & registry.store.names()
 
 
 @pytest.fixture

@@ -71,7 +71,11 @@ class Database:
             self.file = Path(address.database or "")
             self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._engine = _sqlite_engine(address) if self.file else _postgres_engine(address)
-        self._migrate()
+        try:
+            self._migrate()
+        finally:
+            # Its connection had other settings than the rest are to have.
+            self.close()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -162,4 +166,3 @@ class Database:
                     "Give coverset an empty database that its user owns."
                 ) from error
             connection.commit()
-        self._engine.dispose()
