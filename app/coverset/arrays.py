@@ -1,6 +1,9 @@
 """Array types, and the one way that kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,8 +18,17 @@ Hashes = NDArray[np.uint64]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+@cache
+def _source_digest(layer: str) -> int:
+    sources = sorted((Path(__file__).parent / layer).rglob("*.py"))
+    return zlib.crc32(b"".join(map(Path.read_bytes, sources)))
+
+
 def kernel(function: _Function) -> _Function:
     """Compile with numba. Serial, since its parallel mode aborts under threads or fork."""
+    # numba's cache watches a kernel's own file, not those that it calls into, and so would run
+    # old code after an upgrade. It files its entries under this name.
+    function.__qualname__ += f"_{_source_digest(function.__module__.split('.')[1]):08x}"
     return cast(_Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 

@@ -1,9 +1,6 @@
 """The one kernel that Python calls: every program, over every row."""
 
 import math
-import zlib
-from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
@@ -120,26 +117,17 @@ def _run_programs(code: Ints, values: Floats, out: Floats, scratch: Ints) -> tup
     return -1, -1
 
 
-def _entry(source_digest: int) -> Callable[[Ints, Floats, Floats], tuple[int, int]]:
-    # numba's cache watches only this file, and the closure. Through the digest it sees the rest.
-    @kernel
-    def run(code: Ints, values: Floats, out: Floats) -> tuple[int, int]:
-        """Fill `out`. Returns a refused row and the column to blame, each -1 for none.
+@kernel
+def run(code: Ints, values: Floats, out: Floats) -> tuple[int, int]:
+    """Fill `out`. Returns a refused row and the column to blame, each -1 for none.
 
-        `code` starts with the offset of each program. Both matrices must be C-ordered.
-        """
-        _ = source_digest
-        largest = 0
-        for model in range(len(out)):
-            program = words(start_of(code), code[model])
-            rows = min(program[layout.BLOCK_ROWS], len(values))
-            largest = max(largest, rows * (program[layout.SLOTS] + program[layout.KEYS] // 2 + 1))
-        # The call keeps the scratch array alive; a pointer to it would not.
-        scratch = np.empty(trees.WALK_WORDS + largest + 2 * LANES, np.int64)
-        return _run_programs(code, values, out, scratch)
-
-    return run
-
-
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(layout.__file__)]
-run = _entry(zlib.crc32(b"".join(map(Path.read_bytes, _SOURCES))))
+    `code` starts with the offset of each program. Both matrices must be C-ordered.
+    """
+    largest = 0
+    for model in range(len(out)):
+        program = words(start_of(code), code[model])
+        rows = min(program[layout.BLOCK_ROWS], len(values))
+        largest = max(largest, rows * (program[layout.SLOTS] + program[layout.KEYS] // 2 + 1))
+    # The call keeps the scratch array alive; a pointer to it would not.
+    scratch = np.empty(trees.WALK_WORDS + largest + 2 * LANES, np.int64)
+    return _run_programs(code, values, out, scratch)
