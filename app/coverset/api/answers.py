@@ -9,11 +9,10 @@ from pydantic import BaseModel, Field
 
 from coverset.api.bodies import Label
 from coverset.api.metrics import PredictionCounters
-from coverset.api.views import Guarantee
 from coverset.conformal import Sets
 from coverset.errors import Notice
 from coverset.registry.loaded import LoadedVersion
-from coverset.service.predict import PredictChoices, Prediction, Predictor
+from coverset.service.predict import Guarantee, PredictChoices, Prediction, Predictor
 from coverset.tables.csv_output import write_csv
 from coverset.tables.schema import spell
 from coverset.tables.source import Source

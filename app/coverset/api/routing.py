@@ -70,7 +70,6 @@ def new_router(tag: str) -> APIRouter:
 async def _receipt(
     request: Request,
     runtime: Running,
-    name: ModelName,
     idempotency_key: Annotated[
         str | None,
         Header(
@@ -92,7 +91,8 @@ async def _receipt(
         # By its fields, since each sending of a form has another boundary.
         for field, value in sorted((await request.form()).multi_items(), key=lambda item: item[0]):
             parts += [field.encode(), value.encode() if isinstance(value, str) else value]
-    return Receipt(name, idempotency_key, await runtime.offload(_fingerprint, parts))
+    fingerprint = await runtime.offload(_fingerprint, parts)
+    return Receipt(request.path_params["name"], idempotency_key, fingerprint)
 
 
 def _fingerprint(parts: list[bytes | UploadFile]) -> str:

@@ -5,6 +5,7 @@ import re
 import time
 import uuid
 import weakref
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
@@ -16,6 +17,7 @@ from coverset import errors
 from coverset.errors import CoversetError, InvalidInput, Unavailable, quote
 
 _CONNECT_SECONDS = 10
+_PIECE_BYTES = 2**20
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 30
 _SEGMENT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 _BY_CODE = {
@@ -51,6 +53,18 @@ class Body:
     json: bytes | None = None
     fields: dict[str, Any] = field(default_factory=dict)
     files: dict[str, tuple[str, bytes]] = field(default_factory=dict)
+
+
+class _InPieces(httpx.SyncByteStream):
+    """httpcore copies the rest of a chunk after each send, which is quadratic in its size."""
+
+    def __init__(self, stream: httpx.SyncByteStream) -> None:
+        self._stream = stream
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._stream:
+            for start in range(0, len(chunk), _PIECE_BYTES):
+                yield chunk[start : start + _PIECE_BYTES]
 
 
 def error_for(code: str | None, detail: str) -> CoversetError:
@@ -134,6 +148,8 @@ class Transport:
             request = httpx.Request(
                 method, url, headers=headers, content=body.json if body else None
             )
+        assert isinstance(request.stream, httpx.SyncByteStream)
+        request.stream = _InPieces(request.stream)
         return self._with_retries(request)
 
     def _with_retries(self, request: httpx.Request) -> httpx.Response:

@@ -8,6 +8,7 @@ from coverset.conformal import Calibration
 from coverset.errors import NotCalibrated
 from coverset.registry.packing import unpack
 from coverset.registry.records import CalibrationRecord, Version
+from coverset.settings import Limits
 
 _View = TypeVar("_View")
 
@@ -27,9 +28,12 @@ def unpack_calibration(record: CalibrationRecord, n_classes: int, scores: bytes)
 
 
 class LoadedVersion:
-    def __init__(self, version: Version, box: BlackBox, calibration: Calibration | None) -> None:
+    def __init__(
+        self, version: Version, box: BlackBox, calibration: Calibration | None, limits: Limits
+    ) -> None:
         self.version = version
         self.box = box
+        self.limits = limits
         self._calibration = calibration
         self.nbytes = box.nbytes + (calibration.nbytes if calibration else 0)
         self.last_used = 0.0

@@ -95,7 +95,7 @@ class Shelf:
         if record.box.parts:
             self._boxes[contents] = box
         if record.calibration is None:
-            return LoadedVersion(version, box, None)
+            return LoadedVersion(version, box, None, self._settings)
         scores = blobs.read(record.calibration.scores_blob)
         calibration = unpack_calibration(record.calibration, len(record.box.classes), scores)
-        return LoadedVersion(version, box, calibration)
+        return LoadedVersion(version, box, calibration, self._settings)

@@ -49,12 +49,9 @@ class FolderStore:
         return (self._folder / digest).read_bytes()
 
     def delete(self, digest: str) -> None:
-        try:
-            (self._folder / digest).unlink()
-        except FileNotFoundError:
-            # Its writer died before the rename.
-            for partial in self._folder.glob(f"{digest}.*.partial"):
-                partial.unlink(missing_ok=True)
+        # With what any writer left that died before its rename.
+        for file in self._folder.glob(f"{digest}*"):
+            file.unlink(missing_ok=True)
 
     def names(self) -> set[str]:
         return {path.name for path in self._folder.iterdir() if path.suffix != ".partial"}

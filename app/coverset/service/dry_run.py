@@ -67,7 +67,9 @@ def dry_run(
         return DryRun(whole, 0, None, None, notices)
     remote = record.box.remote
     box = open_remote(record.box, service.settings) if remote else service.cache.load(base.uid).box
-    unstored = LoadedVersion(replace(base, record=record), box, calibrated.calibration)
+    unstored = LoadedVersion(
+        replace(base, record=record), box, calibrated.calibration, service.settings
+    )
     trial = replace(_try(unstored, some_rows(upload.reading, held), alpha), version=None)
     return DryRun(
         whole, cut, trial, _try_live(service, name, source, held, alpha, notices), notices

@@ -71,7 +71,7 @@ class Predictor:
     """A calibrated version, with all that can be worked out ahead of a request."""
 
     def __init__(self, loaded: LoadedVersion) -> None:
-        self.version, self._box = loaded.version, loaded.box
+        self.version, self._box, self._limits = loaded.version, loaded.box, loaded.limits
         self.record: CalibrationRecord
         self.calibration: Calibration
         self.record, self.calibration = loaded.calibrated
@@ -109,6 +109,7 @@ class Predictor:
                 f"`u` is for versions with the randomization fresh, and {self.version} has "
                 f"{options.randomization}. Leave it out."
             )
+        self._limits.enforce("max_cells", len(table) * len(self.classes), "probabilities")
         alpha = choices.alpha or options.alpha
         guarantee, level_notices = self._at_level(alpha)
         notices = [*reading.notices, *level_notices]

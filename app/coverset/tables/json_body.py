@@ -79,6 +79,8 @@ def _parse(text: bytes, limits: Limits, offset: int | None = 0) -> Any:
     except orjson.JSONDecodeError as error:
         if "depth limit" in error.msg:
             raise _too_deep(limits) from None
+        if "memory" in error.msg.lower():
+            raise MemoryError from None
         place = "" if offset is None else f" near character {offset + error.pos + 1:,}"
         near = error.doc[max(error.pos - 1, 0) : error.pos + 3]
         odd_number = "infinity" in error.msg or "NaN" in near or "Inf" in near
