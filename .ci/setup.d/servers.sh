@@ -7,6 +7,3 @@ fi
 if [ ! -x .venv-servers/bin/weed ] || [ ! -x .venv-servers/bin/docker-compose ]; then
     micromamba create -q -y -p "$PWD/.venv-servers" -c conda-forge seaweedfs=4.18 docker-compose
 fi
-if ! .venv/bin/python -c 'import distributed, psycopg' 2>/dev/null; then
-    .venv/bin/python -m pip install -q -c requirements.txt -e '.[dask,postgres]'
-fi

@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import pytest
@@ -6,6 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from coverset.cli.examples import write_examples
 from tests.dashboard.visitor import PATIENCE_MILLISECONDS, Visitor
+from tests.needs import require
 
 QUIET_FLAGS = [
     "--disable-gpu",
@@ -20,10 +20,7 @@ QUIET_FLAGS = [
 # Per module, as Playwright keeps an event loop running, which other tests' `asyncio.run` refuses.
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium")
-    if program is None:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("chromium is not on PATH")
+    program = require(shutil.which("chromium"), "chromium")
     expect.set_options(timeout=PATIENCE_MILLISECONDS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET_FLAGS)

@@ -15,13 +15,13 @@ from coverset.registry.packing import pack, unpack
 from coverset.registry.records import RECORD_JSON
 from coverset.registry.registry import Registry
 from coverset.settings import Settings
+from tests.needs import require
 from tests.resilience.tools import (
     QUICK_FIT,
     answer,
     blob_files,
     database,
     forest,
-    require,
     upload,
     versions,
 )

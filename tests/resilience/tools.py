@@ -6,7 +6,6 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
-import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from coverset.blackbox.model_file import dump_model
@@ -20,11 +19,6 @@ ENDLESS_FIT = {
     "estimator": {"name": "mlp", "params": {"hidden_layer_sizes": [2000, 2000], "batch_size": 1}},
     "folds": 3,
 }
-
-
-def require(condition, what):
-    if not condition:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"This needs {what}.")
 
 
 def forest(seed=0):

@@ -15,29 +15,22 @@ from pathlib import Path
 
 import httpx
 import psutil
-import pytest
 
+from tests.needs import require
 from tests.servers import environment, free_port, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 LOOPBACK = "127.0.0.1"
 
 
-def _absent(what):
-    if os.environ.get("CI") == "true":
-        pytest.fail(f"{what} is not installed; .ci/setup.d/servers.sh should have done that")
-    pytest.skip(f"{what} is not installed")
-
-
 def program(name):
     folders = [ROOT / ".venv-servers/bin", *Path("/usr/lib/postgresql").glob("*/bin"), "/usr/sbin"]
     search = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
-    return shutil.which(name, path=search) or _absent(name)
+    return require(shutil.which(name, path=search), name)
 
 
 def require_module(name):
-    if find_spec(name) is None:
-        _absent(name)
+    require(find_spec(name), name)
 
 
 class Program:

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from coverset.export import to_skops
 from tests.conftest import ROOT
+from tests.needs import require
 from tests.samples import blobs
 from tests.servers import PATIENCE_SECONDS, ok
 
@@ -24,9 +25,7 @@ DATA = blobs(60, 1)
 @pytest.fixture
 def run(tmp_path):
     """Run a program in a folder that holds a model and rows. It must print no warning."""
-    if not TOOLS.exists():
-        absent = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        absent("the generators are not installed; see .ci/setup.d/sdks.sh")
+    require(TOOLS.exists(), "the generators of .ci/setup.d/sdks.sh")
     model = LogisticRegression().fit(*blobs(60, 0).values())
     (tmp_path / "model.skops").write_bytes(to_skops(model))
     (tmp_path / "data.json").write_text(json.dumps(DATA))

@@ -11,6 +11,7 @@ import httpx
 import numpy as np
 import pytest
 
+from tests.needs import require
 from tests.samples import CLASSES, blobs
 from tests.servers import PATIENCE_SECONDS, Server, free_port, ok, problem, wait_for
 
@@ -34,8 +35,7 @@ QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
 
 def programs(peer):
     folder = HERE.parents[2] / f".venv-{peer}" / "bin"
-    if not (folder / peer).exists():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{peer} is not installed")
+    require((folder / peer).exists(), peer)
     return folder
 
 
