@@ -18,7 +18,8 @@ Predictor = Callable[[Floats], Floats]
 def _estimator(name: str, simulated: bool, seed: int) -> BaseEstimator:
     if name == "svc":
         # The paper's probabilities are libsvm's pairwise ones, not CalibratedClassifierCV's.
-        return SVC(kernel="linear", probability=True, random_state=seed)
+        # Without a limit its solver can run without end on the tree model's discrete features.
+        return SVC(kernel="linear", probability=True, max_iter=10_000_000, random_state=seed)
     if name == "nnet":
         return MLPClassifier(
             (64,), learning_rate_init=0.01, batch_size=128, max_iter=20, random_state=seed
