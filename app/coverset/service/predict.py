@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -67,6 +67,16 @@ class Prediction:
     notices: list[Notice]
 
 
+def _describe_level(
+    record: CalibrationRecord, calibration: Calibration, classes: tuple[Label, ...], alpha: float
+) -> tuple[Guarantee, tuple[Notice, ...]]:
+    proven = calibration.proven(alpha) if record.exchangeable else None
+    guarantee = Guarantee.of(record, alpha, proven)
+    if calibration.scope == "group":
+        return guarantee, ()
+    return guarantee, cautions.short_strata(calibration, alpha, classes)
+
+
 class Predictor:
     """A calibrated version, with all that can be worked out ahead of a request."""
 
@@ -79,7 +89,9 @@ class Predictor:
         self._groups = {name: at for at, name in enumerate(self.record.group_names)}
         self._chunk_rows = chunk_rows(self._box, len(self.classes))
         self._averages = self._box.n_models > self.calibration.n_models
-        self._at_level = lru_cache(maxsize=128)(self._describe_level)
+        # A method would make a cycle, which keeps an evicted model until a full collection.
+        describe = partial(_describe_level, self.record, self.calibration, self.classes)
+        self._at_level = lru_cache(maxsize=128)(describe)
 
         labels = len(self.classes) ** (2 if self.calibration.scope == "label_max" else 1)
         counting = _SECONDS_PER_LABEL * labels * self.calibration.n_models
@@ -90,14 +102,6 @@ class Predictor:
 
     def seconds_for(self, n_rows: int) -> float:
         return self._seconds_per_call + n_rows * self._seconds_per_row
-
-    def _describe_level(self, alpha: float) -> tuple[Guarantee, tuple[Notice, ...]]:
-        calibration = self.calibration
-        proven = calibration.proven(alpha) if self.record.exchangeable else None
-        guarantee = Guarantee.of(self.record, alpha, proven)
-        if calibration.scope == "group":
-            return guarantee, ()
-        return guarantee, cautions.short_strata(calibration, alpha, self.classes)
 
     def predict(self, source: Source, choices: PredictChoices) -> Prediction:
         return self.answer(source.read(self.record.schema, self.classes), choices)
