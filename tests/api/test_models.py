@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from coverset.export import to_skops
-from tests.samples import CLASSES, blobs, outputs, probabilities_model, warning_codes
+from tests.samples import CLASSES, as_csv, blobs, outputs, probabilities_model, warning_codes
 from tests.servers import ok, problem
 
 
@@ -103,6 +103,35 @@ def test_an_uploaded_pipeline_is_refitted_from_clones(server, name):
         assert ok(server.post(name, "predict_set", records=[record]))["warnings"] == []
     response = server.post(name, "predict_set", records=[record | {"code": "other"}])
     problem(response, 422, "invalid_input")
+
+
+def test_a_model_without_names_is_not_misled_by_a_reordered_file(server, name):
+    files = {
+        "model": to_skops(LogisticRegression().fit(*blobs(200, 0).values())),
+        "file": as_csv("abc", **blobs(100, 1)),
+    }
+    path, fields = f"/models/{name}/versions/file", {"label_column": "label"}
+    ok(server.http.post(path, files=files, data=fields), 201)
+
+    def backwards(seed):
+        data = blobs(100, seed)
+        return as_csv("cba", [row[::-1] for row in data["rows"]], data["labels"])
+
+    def check():
+        for header, row in (("abc", [6, 0, 0]), ("c!ba", [0, 1, 0, 6]), ("pqr", [6, 0, 0])):
+            answer = ok(server.post_file(name, "predict_set", as_csv(header, [row])))
+            assert answer["sets"] == [["ant"]]
+        response = server.post_file(name, "predict_set", as_csv("cqa", [[0, 0, 6]]))
+        assert "lacks 'b'" in problem(response, 422, "invalid_input")
+
+    check()
+    ok(server.post_file(name, "calibrate", backwards(2), mode="append", **fields), 201)
+    check()
+    for estimator in ({}, {"estimator": "naive_bayes"}):
+        server.refitted(
+            server.post_file(name, "refit", backwards(3), folds=2, **fields, **estimator)
+        )
+        check()
 
 
 def test_a_frozen_model_is_served_but_never_refitted(server, name):

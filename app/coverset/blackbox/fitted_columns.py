@@ -21,7 +21,8 @@ def fitted_schema(template: Recipe | bytes, table: Table) -> Schema:
     originals = {column.name: column for column in Template.load(template).schema.columns}
     for position, column in enumerate(columns):
         if column.feature and (original := originals.get(column.name)):
-            columns[position] = _like(original, column, table.values[:, position])
+            like = _like(original, column, table.values[:, position])
+            columns[position] = replace(like, usual_name=column.usual_name)
     return replace(table.schema, columns=tuple(columns))
 
 

@@ -23,6 +23,7 @@ from coverset.service.rows import (
     refuse_training_rows,
     row_hashes,
     with_column,
+    with_usual_names,
 )
 from coverset.service.scoring import Locator, mean_probabilities
 from coverset.tables.source import Reading, Source
@@ -42,7 +43,7 @@ def read_upload(base: VersionRecord, source: Source, choices: CalibrationChoices
     schema = base.box.schema
     if options.group_by is not None:
         schema = with_column(schema, options.group_by, source, base.schema)
-    reading = source.read(schema, base.box.classes)
+    reading = source.read(with_usual_names(schema, source, base.schema), base.box.classes)
     return Upload(options, reading, labelled_rows(reading, options))
 
 

@@ -19,7 +19,13 @@ from coverset.service.bases import find_base, stored_calibration
 from coverset.service.calibration import require_rows
 from coverset.service.choices import RefitChoices, resolve_options, resolve_training
 from coverset.service.context import Service
-from coverset.service.rows import append_rows, labelled_rows, with_column, without_non_features
+from coverset.service.rows import (
+    append_rows,
+    labelled_rows,
+    with_column,
+    with_usual_names,
+    without_non_features,
+)
 from coverset.settings import Limits
 from coverset.tables.schema import Schema
 from coverset.tables.source import Source
@@ -79,6 +85,7 @@ def submit_refit(
     width = len(schema.columns)
     if options.group_by is not None:
         schema = with_column(schema, options.group_by, source, base.schema if base else None)
+    schema = with_usual_names(schema, source, base.schema if base else None)
     reading = source.read(schema, base.box.classes if base else (), new_classes=True)
     rows = all_rows = labelled_rows(reading, options)
     if earlier:

@@ -33,6 +33,16 @@ def with_column(schema: Schema, name: str, source: Source, known: Schema | None 
     return replace(schema, columns=columns)
 
 
+def with_usual_names(schema: Schema, source: Source, known: Schema | None) -> Schema:
+    """Remember a header for a model without names, so that a reordered file is not misread."""
+    if schema.named:
+        return schema
+    earlier = {c.name: c.usual_name for c in (known.columns if known else ()) if c.usual_name}
+    usual = earlier or source.header_names(schema)
+    columns = (replace(column, usual_name=usual.get(column.name)) for column in schema.columns)
+    return replace(schema, columns=tuple(columns))
+
+
 def without_non_features(schema: Schema, width: int) -> Schema:
     """A black box's own `width` columns."""
     columns = [

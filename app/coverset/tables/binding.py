@@ -73,7 +73,7 @@ class Header:
         if self.assigned and all(c.name in self.assigned for c in wanted if c.feature):
             found = self._by_name(schema) | self.assigned
         elif self.is_positional(schema):
-            found = self.by_position(schema) or self._refuse_count(schema)
+            found = self.in_model_order(schema) or self._refuse_count(schema)
         else:
             found = self._by_name(schema)
         if lacking := [column.name for column in wanted if column.name not in found]:
@@ -96,8 +96,27 @@ class Header:
         given = [name_key(self.names[position]) for position in self.free()]
         return not any(found) or given[: len(own)] == [f"x{n + 1}" for n in range(len(own))]
 
-    def by_position(self, schema: Schema) -> dict[str, int] | None:
-        """Each name's position, or None if the count does not fit."""
+    def in_model_order(self, schema: Schema) -> dict[str, int] | None:
+        """Each name's position, or None if the count does not fit.
+
+        Columns that are called as in the model's labelled rows are found wherever they stand.
+        """
+        usual = {c.name: c.usual_name for c in schema.columns if c.usual_name is not None}
+        siblings = set(usual.values())
+        known = {name: self.find(called, siblings) for name, called in usual.items()}
+        found = {name: position for name, position in known.items() if position is not None}
+        if found and len(found) == len(usual):
+            return self._by_name(schema) | found
+        in_order = self._by_position(schema)
+        if in_order and not found.items() <= in_order.items():
+            lacking = [called for name, called in usual.items() if name not in found]
+            raise InvalidInput(
+                f"The data lacks {quote_some(lacking)}, and its other columns are not in the order "
+                f"of the model's labelled rows: {quote_some(list(usual.values()))}. Rename them."
+            )
+        return in_order
+
+    def _by_position(self, schema: Schema) -> dict[str, int] | None:
         extras = {c.name: self.find(c.name) for c in schema.columns if not c.feature}
         found = {name: position for name, position in extras.items() if position is not None}
         names = [name for name in schema.names if name not in found]

@@ -77,6 +77,15 @@ class InferringSource(ABC):
         kept = (Column(name, "ignored") if name in reasons else c for name, c in columns.items())
         return Schema(tuple(kept), named), notices
 
+    def header_names(self, schema: Schema) -> dict[str, str]:
+        header = self._columns(schema)
+        if header.names is None or not header.is_positional(schema):
+            return {}
+        bound = zip(schema.columns, header.bind(schema), strict=True)
+        called = {c.name: header.names[at] for c, at in bound if c.feature and at is not None}
+        distinct = len(set(called.values())) == len(called)
+        return called if distinct and all(called.values()) else {}
+
     def infer_column(self, name: str, schema: Schema) -> Column:
         header = self._columns(schema)
         position = header.assigned.get(name, header.find(name))
@@ -139,7 +148,7 @@ def _name_columns(header: Header, known: Schema | None) -> tuple[dict[str, int |
     """
     if known and header.is_positional(known):
         features = Schema(tuple(column for column in known.columns if column.feature))
-        if found := header.by_position(known) or header.by_position(features):
+        if found := header.in_model_order(known) or header.in_model_order(features):
             return {name: found[name] for name in known.names if name in found}, known.named
         if header.names is None and known.named:
             header.bind(known)

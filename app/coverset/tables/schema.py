@@ -37,6 +37,8 @@ class Column:
     takes_unseen: bool = True
     # False for a column that is read only to group rows by.
     feature: bool = True
+    # Where the model has no names, what the header of its labelled rows called this column.
+    usual_name: str | None = None
 
     @property
     def holds_strings(self) -> bool:

@@ -49,6 +49,9 @@ class Source(Protocol):
         `excluded_before` are left out too, but need not be there.
         """
 
+    def header_names(self, schema: Schema) -> dict[str, str]:
+        """What the sender calls each of the columns that it binds to `schema` by position."""
+
     def infer_column(self, name: str, schema: Schema) -> Column:
         """Describe, as a number or category that is no feature, a column that `schema` lacks
         or ignores. Rows that came without names carry such columns after the schema's own."""
