@@ -67,7 +67,7 @@ class Settings(Limits):
 
     run_jobs: bool = True
     fit_processes: NonNegativeInt = 0
-    fit_niceness: NonNegativeInt = 10
+    fit_niceness: NonNegativeInt = 19
     lease_seconds: PositiveFloat = 10
     max_concurrent_work: PositiveInt = 256
     model_cache_bytes: PositiveInt = 2048 * _MIB
