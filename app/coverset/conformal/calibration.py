@@ -1,6 +1,6 @@
 """Calibration scores, sorted once so that any α can be served from them."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,14 @@ class Sets(NamedTuple):
         mask = np.zeros((len(self.sizes), self.p_values.shape[1]), dtype=np.bool_)
         mask[np.repeat(np.arange(len(self.sizes)), self.sizes), self.members] = True
         return mask
+
+
+def _ranks(stratum_sizes: Ints, confidence: float | None, alpha: float) -> Ints:
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must lie strictly between 0 and 1, not {alpha}")
+    sizes, size_of_stratum = np.unique(stratum_sizes, return_inverse=True)
+    ranks = [guarantees.rank(size, alpha, confidence) for size in sizes.tolist()]
+    return np.array(ranks, dtype=np.int64)[size_of_stratum]
 
 
 class Calibration:
@@ -81,7 +89,8 @@ class Calibration:
         self._starts: Ints = edges[np.arange(n_strata)[:, None] * n_runs + np.arange(n_runs + 1)]
         self.stratum_sizes: Ints = self._starts[:, -1] - self._starts[:, 0]
         self._vouching = _VOUCHING.get(scope, counting.ROW_STRATUM)
-        self.ranks = lru_cache(maxsize=128)(self._ranks)
+        # A method would make a cycle, which keeps the scores until a full collection.
+        self.ranks = lru_cache(maxsize=128)(partial(_ranks, self.stratum_sizes, confidence))
 
     @property
     def nbytes(self) -> int:
@@ -91,13 +100,6 @@ class Calibration:
     def unseen_group(self) -> int:
         """The stratum to give a row whose group the calibration lacks."""
         return len(self.stratum_sizes) - 1
-
-    def _ranks(self, alpha: float) -> Ints:
-        if not 0 < alpha < 1:
-            raise ValueError(f"alpha must lie strictly between 0 and 1, not {alpha}")
-        sizes, size_of_stratum = np.unique(self.stratum_sizes, return_inverse=True)
-        ranks = [guarantees.rank(size, alpha, self.confidence) for size in sizes.tolist()]
-        return np.array(ranks, dtype=np.int64)[size_of_stratum]
 
     def predict(
         self,
