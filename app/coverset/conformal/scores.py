@@ -8,7 +8,7 @@ import numpy as np
 from coverset.arrays import Floats, Ints, kernel
 from coverset.conformal.options import ScoreName
 
-_LONGEST_INSERTION_SORT = 48
+_MOST_WITHOUT_BUCKETS = 48
 
 # Whether the mass of lower labels counts, the penalty per rank, and the ranks free of it.
 ScoreTerms = tuple[bool, float, int]
@@ -71,7 +71,7 @@ def _bucket_sort(probabilities: Floats, order: Ints) -> None:
         places[buckets[label]] += 1
     start = 0
     for stop in places[:last]:
-        if stop - start > _LONGEST_INSERTION_SORT:
+        if stop - start > _MOST_WITHOUT_BUCKETS:
             crowd = order[start:stop].copy()
             for place, at in enumerate(np.argsort(-probabilities[crowd], kind="mergesort")):
                 order[start + place] = crowd[at]
@@ -81,13 +81,21 @@ def _bucket_sort(probabilities: Floats, order: Ints) -> None:
 @kernel
 def rank_labels(probabilities: Floats, order: Ints) -> None:
     """Fill `order` with the labels by falling probability. Equal ones keep class order."""
-    if len(order) > _LONGEST_INSERTION_SORT:
+    if len(order) > _MOST_WITHOUT_BUCKETS:
         # It leaves each label near its place.
         _bucket_sort(probabilities, order)
-    else:
-        for label in range(len(order)):
-            order[label] = label
-    _insertion_sort(probabilities, order)
+        _insertion_sort(probabilities, order)
+        return
+    # A NaN would leave a place unfilled.
+    order[:] = 0
+    # Counting the labels ahead takes no branch that the processor could guess wrong.
+    for label in range(len(order)):
+        own, ahead = probabilities[label], 0
+        for other in range(len(order)):
+            ahead += (probabilities[other] > own) | (
+                (probabilities[other] == own) & (other < label)
+            )
+        order[ahead] = label
 
 
 @kernel

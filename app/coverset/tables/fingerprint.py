@@ -10,6 +10,7 @@ from coverset.tables.table import Table
 _START = np.uint64(0x9E3779B97F4A7C15)
 _MISSING = np.uint64(0x7FF8000000000000)
 _NO_STRINGS = -1
+_ROWS_AT_ONCE = 32
 
 
 def fingerprints(table: Table, positions: Ints) -> Hashes:
@@ -49,20 +50,21 @@ def _hash_levels(schema: Schema) -> tuple[Ints, Hashes]:
 
 @kernel
 def _hash_rows(values: Floats, positions: Ints, starts: Ints, levels: Hashes, out: Hashes) -> None:
-    for row in range(len(values)):
-        state = _START
+    out[:] = _START
+    # A row's steps each wait for the last, so several rows take their steps together.
+    for first in range(0, len(values), _ROWS_AT_ONCE):
         for position in positions:
-            value = values[row, position]
-            if np.isnan(value):
-                word = _MISSING
-            elif starts[position] != _NO_STRINGS:
-                word = levels[starts[position] + int(value)]
-            else:
-                # Adding zero turns -0.0 into 0.0.
-                word = np.float64(value + 0.0).view(np.uint64)
-            # A step of SplitMix64, which is a bijection in which every bit moves every other.
-            state = (state ^ word) + _START
-            state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            state ^= state >> np.uint64(31)
-        out[row] = state
+            for row in range(first, min(first + _ROWS_AT_ONCE, len(values))):
+                value = values[row, position]
+                if np.isnan(value):
+                    word = _MISSING
+                elif starts[position] != _NO_STRINGS:
+                    word = levels[starts[position] + int(value)]
+                else:
+                    # Adding zero turns -0.0 into 0.0.
+                    word = np.float64(value + 0.0).view(np.uint64)
+                # A step of SplitMix64, which is a bijection in which every bit moves every other.
+                state = (out[row] ^ word) + _START
+                state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+                state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+                out[row] = state ^ (state >> np.uint64(31))
