@@ -1,6 +1,10 @@
-"""A wheel, installed on its own, does the main job far from the checkout."""
+"""A wheel, installed on its own, does the main job far from the checkout.
+
+WHEEL_PYTHON names another interpreter to install it for.
+"""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -24,7 +28,7 @@ def run(*command, cwd):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    run(sys.executable, "-m", "venv", "venv", cwd=folder)
+    run(os.environ.get("WHEEL_PYTHON", sys.executable), "-m", "venv", "venv", cwd=folder)
     run(folder / "venv/bin/pip", "wheel", "--no-deps", ROOT, cwd=folder)
     return next(folder.glob("*.whl"))
 

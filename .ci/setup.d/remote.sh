@@ -1,11 +1,13 @@
 # The model servers and the client of tests/blackbox/remote/test_peers.py. Their pins conflict with
 # ours and with each other's, so each has an environment of its own.
+# Python 3.11's own pip cannot resolve MLServer's pre-release dependencies.
+.venv/bin/python -m pip install -q uv
 peer_environment() {
     peer_folder=.venv-$1
     shift
     if [ "$(cat "$peer_folder/installed" 2>/dev/null)" != "$*" ]; then
-        .venv/bin/python -m venv --clear "$peer_folder"
-        "$peer_folder/bin/python" -m pip install -q --no-compile "$@"
+        .venv/bin/python -m venv --clear --without-pip "$peer_folder"
+        .venv/bin/uv pip install -q --python "$peer_folder/bin/python" "$@"
         echo "$*" >"$peer_folder/installed"
     fi
 }
