@@ -153,6 +153,13 @@ def test_a_refusal_is_small_and_names_its_setting(strict, case):
     assert strict.http.get("/models/new").status_code == 404
 
 
+@pytest.mark.parametrize("route", ["predict_set", "calibrate"])
+def test_refused_bodies_do_not_pile_up_in_memory(strict, route):
+    body = b'{"rows": ' + b"[" * (40 * MIB)
+    for _ in range(SPARE_MEMORY // len(body) + 2):
+        problem(strict.http.post(f"/models/m/{route}", content=body), 413, "too_large")
+
+
 @pytest.mark.parametrize(
     ("route", "field", "item"),
     [("calibrate", "labels", [0, 1]), ("predict_set", "ids", 7), ("refit", "groups", [])],

@@ -4,6 +4,7 @@ It also answers plain predictions itself, since FastAPI's stack costs more than 
 """
 
 import asyncio
+import gc
 import re
 from contextlib import suppress
 from time import perf_counter
@@ -31,6 +32,7 @@ _JSON_TYPE = (b"content-type", b"application/json")
 # Bodies in memory at once may add up to this many of the largest allowed.
 _BODIES_AT_ONCE = 2
 _SMALL_BODY_BYTES = 2**16
+_COLLECT_AFTER_BYTES = 2**24
 _CLIENT_LEFT = 499
 _LINGER_SECONDS = 30
 _LONGEST_LOGGED_PATH = 300
@@ -107,7 +109,7 @@ class Gateway:
         self._access = Access(runtime.service)
         self.settings = runtime.settings
         self._most_bytes = runtime.settings.max_body_bytes
-        self._bytes_held = 0
+        self._bytes_held = self._bytes_refused = 0
 
     def admit(self, size: int, body_size: int) -> None:
         """Account for `size` more bytes of a body."""
@@ -153,6 +155,8 @@ class Gateway:
         route = route or getattr(scope.get("route"), "name", "other")
         seconds, status = perf_counter() - started, exchange.status
         count_request(route, status, seconds)
+        if status >= 400:
+            self._free_refused(exchange.received)
         # A line for each prediction would cost as much as the prediction.
         quiet = route == "readyz" or (status < 400 and (method == "GET" or route in _PREDICTIONS))
         if not quiet or self.settings.log_level == "debug":
@@ -160,6 +164,13 @@ class Gateway:
             path, milliseconds = path[:_LONGEST_LOGGED_PATH], round(seconds * 1000, 1)
             log.info("request", method=method, path=path, status=status, code=code, ms=milliseconds)
         return None
+
+    def _free_refused(self, size: int) -> None:
+        """An error's traceback keeps the body in a cycle, and the collector counts no bytes."""
+        self._bytes_refused += size
+        if self._bytes_refused > _COLLECT_AFTER_BYTES:
+            self._bytes_refused = 0
+            asyncio.get_running_loop().call_soon(gc.collect)
 
     async def _predict(self, exchange: _Exchange, name: str, selector: str) -> None:
         fields = await decode_json(self._runtime, await exchange.body())
