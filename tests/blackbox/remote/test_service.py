@@ -39,6 +39,14 @@ def server(tmp_path_factory, running_stand_in):
         yield running
 
 
+@pytest.fixture(autouse=True)
+def no_models_left(server):
+    """The server loads a new live version in the background, which calls the shared stand-in."""
+    yield
+    for each in ok(server.http.get("/models"))["models"]:
+        ok(server.http.delete(f"/models/{each['name']}"), 204)
+
+
 def register(server, name, url, **changes):
     remote = {"url": url, "protocol": "open_inference"}
     body = {"kind": "remote", "classes": CLASSES, "columns": list("abc"), "remote": remote}
