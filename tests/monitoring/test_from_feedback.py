@@ -72,6 +72,16 @@ def test_the_outputs_of_another_model_are_left_out(service, name):
     assert "versions_left_out" in warning_codes(version)
 
 
+def test_deleting_a_version_does_not_part_its_heirs_from_its_base(service, name):
+    probabilities_model(service, name)
+    label(service, name, *serve(service, name, 50)[:2])
+    for seed in (5, 6):
+        ok(service.post(name, "calibrate", **outputs(200, seed)), 201)
+    ok(service.http.delete(f"/models/{name}/versions/3"), 204)
+    version = ok(calibrate(service, name, {}), 201)
+    assert (version["n"], version["warnings"]) == (50, [])
+
+
 def test_the_callers_u_does_not_reach_a_calibration(server, name):
     probabilities_model(server, name, randomization="fresh")
     label(server, name, *serve(server, name, 300, u=[0] * 300)[:2])

@@ -38,7 +38,7 @@ def test_processes_that_start_together_migrate_once(settings, open_registry):
     at_once(3, lambda number: starters[number].communicate(b"\n"))
     assert [starter.returncode for starter in starters] == [0, 0, 0]
     with open_registry().database.read() as connection:
-        assert connection.execute(state.select()).all() == [(0,)]
+        assert connection.scalars(sa.select(state.c.revision)).all() == [0]
 
 
 def test_a_newer_layout_is_refused(registry, open_registry):

@@ -124,6 +124,8 @@ class VersionRecord:
     # Of the last refit among its ancestors.
     training: Training | None = None
     base_version: int | None = None
+    # The number of its first ancestor, which outlasts the versions between them.
+    origin: int | None = None
     refitted: bool = False
     appended: bool = False
     warnings: tuple[Notice, ...] = ()
@@ -152,6 +154,10 @@ class Version:
     number: int
     created_at: float
     record: VersionRecord
+
+    @property
+    def origin(self) -> int:
+        return self.record.origin or self.number
 
     def __str__(self) -> str:
         return f"version {self.number} of {self.model!r}"

@@ -10,8 +10,15 @@ def _model_name(primary_key: bool = False) -> sa.Column[str]:
     return sa.Column("model", sa.Text, owner, primary_key=primary_key, nullable=False)
 
 
-# One row. Its revision rises whenever a name comes to mean another version.
-state = sa.Table("state", metadata, sa.Column("revision", sa.BigInteger, primary_key=True))
+# One row.
+state = sa.Table(
+    "state",
+    metadata,
+    # Rises whenever a name comes to mean another version.
+    sa.Column("revision", sa.BigInteger, primary_key=True),
+    # Tells this registry from others. A backup or a copy keeps it.
+    sa.Column("identity", sa.Text),
+)
 
 models = sa.Table(
     "models",

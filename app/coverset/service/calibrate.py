@@ -108,6 +108,7 @@ def candidate(
         calibration=calibrated.record,
         training=base.record.training,
         base_version=base.number,
+        origin=base.origin,
         appended=append,
         warnings=(*upload.reading.notices, *calibrated.notices),
     )

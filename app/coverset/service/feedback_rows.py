@@ -63,7 +63,7 @@ def feedback_source(
         numbers = history.ledger_numbers(connection, name)
         schema = _columns_needed(base, versions, choices)
         serving = {numbers[each.uid]: each for each in versions if each.uid in numbers}
-        usable = {at: each for at, each in serving.items() if _suits(each, base, versions, schema)}
+        usable = {at: each for at, each in serving.items() if _suits(each, base, schema)}
         most = min(limits.max_rows, limits.max_cells // len(schema.columns)) + 1
         rows = _newest(connection, list(usable), first, last, min(window.latest or most, most))
         enforce_size(limits, len(rows), len(schema.columns))
@@ -117,26 +117,17 @@ def _columns_needed(base: Version, versions: list[Version], choices: Calibration
     return Schema(tuple(columns.values()))
 
 
-def _suits(version: Version, base: Version, versions: list[Version], needed: Schema) -> bool:
+def _suits(version: Version, base: Version, needed: Schema) -> bool:
     """Whether the rows that `version` served mean the same to `base`."""
     # Probabilities and logits are one model's outputs, and say nothing of another's.
     outputs = {version.record.box.kind, base.record.box.kind} & {"probabilities", "logits"}
-    if outputs and _origin(version, versions) != _origin(base, versions):
+    if outputs and version.origin != base.origin:
         return False
     own = _read_columns(version.record.schema)
     return all(
         column.name in own and own[column.name].holds_strings == column.holds_strings
         for column in needed.columns
     )
-
-
-def _origin(version: Version, versions: list[Version]) -> int:
-    """The number of its earliest ancestor that is known."""
-    parents = {each.number: each.record.base_version for each in versions}
-    number = version.number
-    while parent := parents.get(number):
-        number = parent
-    return number
 
 
 def _left_out(base: Version, numbers: list[int]) -> list[Notice]:

@@ -50,6 +50,7 @@ class Plan:
     follows_live: bool
     activate: bool
     live_moved_at: int
+    origin: int | None = None
 
 
 PLAN_JSON = TypeAdapter(Plan)
@@ -111,6 +112,7 @@ def submit_refit(
         follows_live=found.follows_live,
         activate=choices.activate,
         live_moved_at=found.live_moved_at,
+        origin=found.version.origin if found.version else None,
     )
     return service.queue.submit(
         name,

@@ -81,6 +81,7 @@ def run_refit(service: Service, job: Job) -> None:
         calibration=calibrated.record,
         training=plan.training,
         base_version=plan.base_version,
+        origin=plan.origin,
         refitted=True,
         appended=plan.stored_blob is not None,
         warnings=(*job.warnings, *copies, *calibrated.notices),
