@@ -85,11 +85,35 @@ def test_groups_never_straddle_folds_and_prove_nothing(server, name):
     assert "5 groups" in problem(response, 422, "too_few_rows")
 
 
-def test_many_exact_copies_get_a_warning_that_names_groups(server, name):
-    twice = {key: 2 * values for key, values in blobs(50, 0).items()}
-    version = server.refitted(server.post(name, "refit", **twice, **QUICK))
-    assert warning_codes(version) == ["duplicate_rows"]
-    assert "`groups`" in version["warnings"][0]["message"]
+@pytest.mark.parametrize("method", ["cv_plus", "split"])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_rows_that_were_sent_twice_still_cover(server, name, method, grouped):
+    twice = {key: 2 * values for key, values in blobs(400, 0).items()}
+    # A tree learns each row by heart, and the second sending has other groups than the first.
+    tree = {"name": "extra_trees", "params": {"n_estimators": 20}}
+    options = {"estimator": tree, "method": method, "score": "lac"}
+    options |= {"groups": [at // 2 for at in range(800)]} if grouped else {}
+    version = server.refitted(server.post(name, "refit", **twice, **options))
+    assert version["warnings"] == []
+    assert ok(server.post(name, "evaluate", **blobs(3000, 1)))["coverage"] > 0.87
+
+
+def test_rows_that_differ_only_in_their_ids_get_no_warning_of_copies(server, name):
+    data = blobs(300, 0)
+    rows = [[f"id{at}", *np.round(row)] for at, row in enumerate(data["rows"])]
+    table = as_csv(["id", "a", "b", "c"], rows, data["labels"])
+    fields = {"label_column": "label", "randomization": "fresh", **QUICK}
+    version = server.refitted(server.post_file(name, "refit", table, **fields))
+    assert warning_codes(version) == ["columns_ignored"]
+
+
+@pytest.mark.parametrize("method", ["cv_plus", "jackknife_plus", "jackknife_minmax"])
+def test_the_recorded_size_is_that_of_the_methods_own_sets(server, name, method):
+    classes = list(range(6))
+    options = {"estimator": "naive_bayes", "method": method}
+    version = server.refitted(server.post(name, "refit", **blobs(90, 0, classes), **options))
+    served = ok(server.post(name, "evaluate", **blobs(3000, 1, classes)))["mean_size"]
+    assert version["mean_size"] == pytest.approx(served, rel=0.08)
 
 
 def test_a_refit_inherits_from_the_last_one_across_a_calibration(server, name):

@@ -133,3 +133,28 @@ def test_mismatched_shapes_are_refused_before_the_kernel():
     by_group = calibrated(NINETEEN_SCORES, scope="group", strata=np.zeros(19, int))
     with pytest.raises(ValueError, match="between 0 and 1"):
         by_group.predict(np.full((1, 1, 3), 1 / 3), np.ones(1), 0.1, groups=np.array([2]))
+
+
+SCORES, EVEN = np.linspace(0, 1, 4), np.full((4, 2), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "named"),
+    [
+        (lambda: Score("apss"), "aps, lac, raps"),
+        (lambda: Score("raps", raps_lambda=-1), "raps_lambda"),
+        (lambda: Calibration(SCORES, 2, Score(), scope="labels", strata=[0, 1, 0, 1]), "label_max"),
+        (lambda: Calibration(SCORES, 2, Score(), method="cv+", folds=[0, 1, 0, 1]), "cv_plus"),
+        (lambda: Calibration(SCORES, 2, Score(), scope="label", strata=[1, 2, 1, 2]), "strata"),
+        (lambda: Calibration(SCORES, 2, Score(), method="cv_plus", folds=[0, 1]), "folds"),
+        (lambda: Calibration(SCORES, 2, Score(), confidence=95), "confidence"),
+        (lambda: Score().of_true_labels(EVEN, np.array([0, 1, -1, 1]), SCORES), "labels"),
+        (lambda: Score().of_true_labels(EVEN, np.array([0, 1]), SCORES), "labels"),
+        (lambda: Score().plausibilities(100 * EVEN, SCORES), "sum to 1"),
+        (lambda: Score().plausibilities(EVEN, 100 * SCORES), "`u`"),
+        (lambda: Calibration(SCORES, 2, Score()).predict(np.log(EVEN)[None], SCORES, 0.5), "sum"),
+    ],
+)
+def test_a_mistake_on_plain_arrays_is_an_error(mistake, named):
+    with pytest.raises(ValueError, match=named):
+        mistake()

@@ -7,7 +7,6 @@ from scipy.special import softmax
 
 from coverset.conformal import Calibration, Score
 from coverset.conformal.tuning import (
-    TEMPERATURE_BOUNDS,
     apply_temperature,
     fit_temperature,
     tune_raps,
@@ -71,7 +70,8 @@ def test_the_fit_recovers_the_temperature(temperature):
 
 def test_the_fit_stops_at_its_bounds_and_survives_zeros():
     labels = np.array([0, 1])
-    lowest, highest = TEMPERATURE_BOUNDS
+    # In units of the first logit's lead. A zero counts as 1e-6.
+    lowest, highest = np.log(0.6 / 0.4) / 30, np.log(1e6) * 1e4
     right = np.array([[0.6, 0.4, 0], [0.4, 0.6, 0]])
     assert fit_temperature(right, labels) == pytest.approx(lowest, rel=1e-3)
     assert fit_temperature(np.eye(2)[::-1], labels) == pytest.approx(highest, rel=1e-3)

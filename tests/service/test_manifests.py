@@ -1,6 +1,8 @@
 import joblib
+import pytest
 from sklearn.linear_model import LogisticRegression
 
+from coverset.service import manifests
 from tests.samples import as_csv, blobs
 from tests.servers import Server, ok
 
@@ -50,3 +52,27 @@ def test_manifests_are_imported_once_and_again_when_they_change(tmp_path):
         (folder / "steady.toml").write_text(f"# A remark.\n{manifests['steady']}")
         server.start()
         assert live(server) == {"fitted": (2, 0.2), "trained": (2, 0.1), "steady": (1, 0.1)}
+
+
+@pytest.mark.parametrize(
+    ("manifest", "meaning"),
+    [
+        (
+            {
+                "activate": False,
+                "model": "m.skops",
+                "file": "f.csv",
+                "scope": "label",
+                "alpha": 0.2,
+            },
+            '{"alpha":0.2,"scope":"label","file":"f.csv","model":"m.skops","activate":false}',
+        ),
+        (
+            {"group_column": 3, "file": "f.csv", "activate": True, "folds": 5, "estimator": "knn"},
+            '{"folds":5,"estimator":{"name":"knn"},"file":"f.csv","group_column":3}',
+        ),
+    ],
+)
+def test_an_unchanged_manifest_keeps_its_stored_fingerprint(manifest, meaning):
+    kind = manifests._Fitted if "model" in manifest else manifests._Trained
+    assert manifests._meaning(kind.model_validate(manifest), manifest).decode() == meaning

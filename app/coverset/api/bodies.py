@@ -109,7 +109,7 @@ def labelled_source(
             raise InvalidInput("`labels`: It is required, unless the rows come `from_feedback`.")
         yield body.source(service.settings), True
     else:
-        for field in ("rows", "records", "columns", "labels", "groups", "u"):
+        for field in ("rows", "records", "columns", "labels", "groups", "group_column", "u"):
             if getattr(body, field, None) is not None:
                 raise InvalidInput(f"`from_feedback` brings its own rows. Leave out `{field}`.")
         try:

@@ -80,6 +80,7 @@ class Version(BaseModel):
     columns: list[str] = Field(description="In the order that `rows` follow.")
     column_details: list[ColumnDetail]
     created_at: datetime
+    activated: bool | None = Field(None, description="Whether making it moved `live`.")
     warnings: list[Notice]
 
     @classmethod
@@ -101,6 +102,7 @@ class Version(BaseModel):
                 "columns": record.schema.names,
                 "column_details": record.schema.columns,
                 "created_at": _moment(version.created_at),
+                "activated": record.activated,
                 "warnings": record.warnings,
                 **(_calibration_fields(record.calibration) if record.calibration else {}),
                 **more,

@@ -31,6 +31,13 @@ class BlackBox(Protocol):
         """
 
 
+class LogitBox(BlackBox, Protocol):
+    """A model that answers with raw scores, whose softmax can underflow before a temperature."""
+
+    def logits(self, table: Table) -> Floats:
+        """Shape (1, rows, classes)."""
+
+
 @dataclass(frozen=True)
 class Member:
     """One fitted scikit-learn model, as it is stored."""

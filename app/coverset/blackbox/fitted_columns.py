@@ -28,6 +28,9 @@ def fitted_schema(template: Recipe | bytes, table: Table) -> Schema:
 
 def _with_found_categories(table: Table, position: int) -> Column:
     column = table.schema.columns[position]
+    if column.kind == "number" and column.categories:
+        values = table.values[:, position]
+        return replace(column, categories=tuple(np.unique(values[~np.isnan(values)]).tolist()))
     if column.kind != "category":
         return column
     return replace(column, categories=tuple(map(str, table.levels(position))))
@@ -43,9 +46,4 @@ def _like(original: Column, column: Column, values: NDArray[np.float64]) -> Colu
 
 def _recipe_column(column: Column) -> Column:
     """A table's column as the recipes serve it."""
-    return replace(
-        column,
-        categories=column.categories if column.kind == "category" else (),
-        takes_missing=column.kind != "text",
-        takes_unseen=True,
-    )
+    return replace(column, takes_missing=column.kind != "text", takes_unseen=True)

@@ -53,3 +53,6 @@ class Precomputed:
 
     def probabilities(self, table: Table) -> Floats:
         return as_probabilities(table.values, self._n_classes, logits=self._logits)
+
+    def logits(self, table: Table) -> Floats:
+        return table.values[None, :, : self._n_classes]

@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from coverset.blackbox.layout import NUMBER, Layout, Slot
-from coverset.tables.schema import Column, Schema
+from coverset.tables.schema import Column, Kind, Schema
 from coverset.tables.table import Table
 
 _CLASSIFIERS = {
@@ -38,7 +38,7 @@ _CLASSIFIERS = {
 # These need no scaling, and send missing values down a branch of their own choosing.
 _TREES = ("random_forest", "extra_trees", "gradient_boosting")
 _MOST_CATEGORIES = 100
-_MOST_WORDS = 1000
+_WORDS = {"max_features": 1000, "token_pattern": r"\w+"}
 _INNER_FOLDS = 5
 
 
@@ -50,14 +50,19 @@ def build_pipeline(name: str, params: dict[str, Any], schema: Schema, seed: int)
         numeric_steps = [("scale", StandardScaler()), ("impute", fill)]
     columns = [column for column in schema.columns if column.feature]
     steps = numeric_steps
-    if any(column.kind != "number" for column in columns):
+    if any(_treatment(column) != "number" for column in columns):
         steps = [("columns", _by_kind(columns, numeric_steps))]
     return Pipeline([*steps, ("classify", _classifier(name, params, seed))])
 
 
+def _treatment(column: Column) -> Kind:
+    """Numbers that stand for categories, such as postcodes, are encoded as those."""
+    return "category" if column.categories else column.kind
+
+
 def _by_kind(columns: list[Column], numeric_steps: list[Any]) -> Any:
     def positions(kind: str) -> list[int]:
-        return [position for position, column in enumerate(columns) if column.kind == kind]
+        return [position for position, column in enumerate(columns) if _treatment(column) == kind]
 
     encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     if any(len(columns[at].categories) > _MOST_CATEGORIES for at in positions("category")):
@@ -69,7 +74,7 @@ def _by_kind(columns: list[Column], numeric_steps: list[Any]) -> Any:
             positions("number"),
         ),
         ("categories", encoder, positions("category")),
-        *((f"text{at}", TfidfVectorizer(max_features=_MOST_WORDS), at) for at in positions("text")),
+        *((f"text{at}", TfidfVectorizer(**_WORDS), at) for at in positions("text")),
     ]
     return ColumnTransformer([each for each in branches if each[2] != []], sparse_threshold=0)
 
@@ -86,11 +91,8 @@ def _classifier(name: str, params: dict[str, Any], seed: int) -> Any:
 
 
 def recipe_layout(schema: Schema) -> Layout:
-    slots = tuple(
-        Slot("object") if column.holds_strings else NUMBER
-        for column in schema.columns
-        if column.feature
-    )
+    by_kind = {"category": Slot("object"), "text": Slot("object", marker=("",))}
+    slots = tuple(by_kind.get(column.kind, NUMBER) for column in schema.columns if column.feature)
     if all(slot == NUMBER for slot in slots):
         return Layout("array", slots)
     # A frame keeps numbers as floats, where an array of objects would box each one.

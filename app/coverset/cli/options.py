@@ -43,7 +43,7 @@ CALIBRATION: Group = {
     "seed": _option(int, "Seeds u, the folds and the fits."),
     "confidence": _option(float, "The probability that this very calibration covers 1 − α."),
     "temperature": _option(str, "Rescales the probabilities: a number, or auto."),
-    "activate": _option(bool, "Point live at the new version, as by default."),
+    "activate": _option(bool, "Point live at the new version; by default, if that is safe."),
 }
 APPEND: Group = {
     "mode": _option(Literal["replace", "append"], "append adds to the base version's rows.")
@@ -55,6 +55,7 @@ REFIT: Group = {
     ),
     "folds": _option(int, "For cv_plus; 10."),
     "groups": _option(str, "Rows with the same value here share a fold.", "--group-column"),
+    "ungrouped": _option(bool, "These rows have no groups, though the last had.", "--ungrouped"),
     "exclude": _option(list[str], "A column to remove. Repeat it for more."),
 }
 SERVER: Group = {

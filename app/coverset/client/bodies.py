@@ -53,6 +53,11 @@ def rows_and_fields(data: Any, options: Mapping[str, Any]) -> tuple[Rows, dict[s
     # Left among the rows, the labels would be a new model's best feature.
     if column_name := rows.name_of(options.get("labels")):
         fields["labels"] = column_name
+    # The server then remembers the column, and keeps it from the features of later refits too.
+    if column_name := rows.name_of(options.get("groups")):
+        fields["groups"] = column_name
+    if isinstance(fields.get("groups"), str):
+        fields["group_column"] = fields.pop("groups")
     for name in PER_ROW:
         if name not in fields:
             continue

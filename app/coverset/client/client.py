@@ -88,7 +88,7 @@ class Client:
         **options: Unpack[CalibrationOptions],
     ) -> Version:
         """Upload a fitted classifier, or a `.skops` or joblib file. With rows that it was not
-        trained on, it is calibrated and goes live in the same step."""
+        trained on, it is calibrated in the same step."""
         body = upload_form(model, data, {"labels": labels, **options})
         path = ("models", name, "versions")
         if is_path(data):

@@ -59,7 +59,7 @@ class CalibrationOptions(ReadOptions, total=False):
     confidence: float | None
     temperature: float | Literal["auto"] | None
     u: Any
-    activate: bool
+    activate: bool | None
 
 
 class FromFeedback(TypedDict, total=False):
@@ -82,3 +82,4 @@ class RefitOptions(VersionOptions, total=False):
     exclude: Sequence[str] | None
     # One for each row, or the name of their column.
     groups: Any
+    ungrouped: bool

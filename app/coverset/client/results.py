@@ -138,6 +138,7 @@ class Version(Struct):
     created_at: datetime
     warnings: list[Notice]
     remote: RemoteDetail | None
+    activated: bool | None = None
 
 
 class Profile(Struct):

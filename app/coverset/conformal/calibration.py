@@ -7,8 +7,8 @@ import numpy as np
 
 from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal import counting, guarantees
-from coverset.conformal.options import Method, Scope
-from coverset.conformal.scores import Score
+from coverset.conformal.options import Method, Scope, check_name
+from coverset.conformal.scores import Score, check_codes, check_inputs
 
 _ONE_STRATUM = np.empty(0, np.int64)
 _VOUCHING = {"label": counting.OWN_LABEL, "label_max": counting.ANY_LABEL}
@@ -48,7 +48,8 @@ class Calibration:
     """n values of 1 − E, each from a model that did not see its row.
 
     `folds` gives that model for each row, where there are several. `strata` gives each row's true
-    label for the two label scopes, and its group, counted from 0, for `group`.
+    label for the two label scopes, and its group, counted from 0, for `group`. `n_groups` counts
+    the groups, where the last ones may have no rows.
     """
 
     def __init__(
@@ -62,13 +63,24 @@ class Calibration:
         folds: Ints | None = None,
         strata: Ints | None = None,
         confidence: float | None = None,
+        n_groups: int = 0,
     ) -> None:
+        check_name("method", method, Method)
+        check_name("scope", scope, Scope)
         if (folds is None) != (method == "split"):
             raise ValueError("Every method but split needs `folds`, and split takes none")
         if (strata is None) != (scope == "marginal"):
             raise ValueError("Every scope but marginal needs `strata`, and marginal takes none")
         if confidence is not None and method != "split":
             raise ValueError("`confidence` applies to split alone")
+        if confidence is not None and not 0 < confidence < 1:
+            raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence}")
+        if folds is not None:
+            check_codes("folds", folds, len(plausibilities))
+        if strata is not None:
+            check_codes(
+                "strata", strata, len(plausibilities), np.inf if scope == "group" else n_classes
+            )
         if not np.isfinite(plausibilities).all():
             raise ValueError("Calibration scores must be finite")
         self.n = len(plausibilities)
@@ -78,9 +90,8 @@ class Calibration:
 
         row_strata = np.zeros(self.n, np.int64) if strata is None else np.asarray(strata, np.int64)
         # One more stratum than there are groups: the empty one of all groups never seen.
-        n_strata = {"marginal": 1, "group": int(row_strata.max(initial=-1)) + 2}.get(
-            scope, n_classes
-        )
+        n_groups = max(n_groups, int(row_strata.max(initial=-1)) + 1)
+        n_strata = {"marginal": 1, "group": n_groups + 1}.get(scope, n_classes)
         n_runs = 1 if method == "jackknife_minmax" else self.n_models
         runs = row_strata * n_runs + (np.asarray(folds) if n_runs > 1 else 0)
         scores = -np.asarray(plausibilities, np.float64)
@@ -110,8 +121,14 @@ class Calibration:
         groups: Ints | None = None,
         allow_empty: bool = False,
         p_values: bool = False,
+        check_input: bool = True,
     ) -> Sets:
-        """Sets for `probabilities` of shape (models, rows, classes), with one `u` per row."""
+        """Sets for `probabilities` of shape (models, rows, classes), with one `u` per row.
+
+        Without `check_input`, their values are taken to be valid, which saves a pass over them.
+        """
+        if check_input:
+            check_inputs(probabilities, u)
         # The kernel checks no bounds.
         if probabilities.shape != (self.n_models, len(u), self.n_classes):
             expected = (self.n_models, len(u), self.n_classes)

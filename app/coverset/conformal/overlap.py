@@ -17,12 +17,6 @@ class Overlap(NamedTuple):
     excessive: bool
 
 
-def repeated_rows(hashes: Hashes) -> int:
-    """How many rows have a twin."""
-    counts = np.unique(hashes, return_counts=True)[1]
-    return int(counts[counts > 1].sum())
-
-
 def measure_overlap(known: Hashes, new: Hashes) -> Overlap:
     """Whether `new` rows match `known` ones more often than those match each other."""
     distinct, counts = np.unique(known, return_counts=True)

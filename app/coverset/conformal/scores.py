@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from coverset.arrays import Floats, Ints, kernel
-from coverset.conformal.options import ScoreName
+from coverset.conformal.options import ScoreName, check_name
 
 _MOST_WITHOUT_BUCKETS = 48
 
@@ -20,6 +20,11 @@ class Score:
     raps_lambda: float = 0.01
     raps_k: int = 5
 
+    def __post_init__(self) -> None:
+        check_name("score", self.name, ScoreName)
+        if not (0 <= self.raps_lambda < np.inf and self.raps_k >= 0):
+            raise ValueError("raps_lambda and raps_k must be finite and at least 0")
+
     @cached_property
     def terms(self) -> ScoreTerms:
         penalty = float(self.raps_lambda) if self.name == "raps" else 0.0
@@ -30,11 +35,32 @@ class Score:
         probabilities = np.ascontiguousarray(probabilities, dtype=np.float64)
         if np.shape(u) != probabilities.shape[:1]:
             raise ValueError(f"u has shape {np.shape(u)}, but there are {len(probabilities)} rows")
+        check_inputs(probabilities, u)
         return _score_rows(probabilities, np.ascontiguousarray(u, dtype=np.float64), self.terms)
 
     def of_true_labels(self, probabilities: Floats, labels: Ints, u: Floats) -> Floats:
         """1 − E of each row's own label, which is what a calibration holds."""
-        return self.plausibilities(probabilities, u)[np.arange(len(labels)), labels]
+        plausibilities = self.plausibilities(probabilities, u)
+        check_codes("labels", labels, *plausibilities.shape)
+        return plausibilities[np.arange(len(labels)), labels]
+
+
+def check_codes(name: str, codes: Ints, n_rows: int, n_codes: float = np.inf) -> None:
+    given = np.asarray(codes)
+    if given.shape != (n_rows,) or (n_rows and given.dtype.kind not in "iub"):
+        raise ValueError(f"`{name}` must hold an integer for each of the {n_rows} rows")
+    if n_rows and not 0 <= given.min() <= given.max() < n_codes:
+        raise ValueError(f"`{name}` must count from 0, and stay below {n_codes}")
+
+
+def check_inputs(probabilities: Floats, u: Floats) -> None:
+    """Logits, percentages or a NaN would otherwise give sets that look like any others."""
+    # Wide enough for float16, and for rounding each of many classes to two decimals.
+    near_one = np.abs(np.sum(probabilities, axis=-1) - 1) <= 0.25
+    if not (near_one.all() and np.min(probabilities, initial=0) >= 0):
+        raise ValueError("Each row of `probabilities` must be at least 0 and sum to 1")
+    if not 0 <= np.min(u, initial=0) <= np.max(u, initial=1) <= 1:
+        raise ValueError("`u` must lie between 0 and 1")
 
 
 @kernel

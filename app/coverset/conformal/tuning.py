@@ -7,7 +7,8 @@ from coverset.conformal import guarantees
 from coverset.conformal.scores import Score
 
 # The best temperature is 0 for rows that are all right, and infinite for rows that are all wrong.
-TEMPERATURE_BOUNDS = (0.1, 100.0)
+# These bound it, in units of the usual lead of a row's first logit over its second.
+_TEMPERATURE_BOUNDS = (1 / 30, 1e4)
 _LARGEST_FLOOR = 1e-6
 
 _RAPS_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
@@ -15,46 +16,54 @@ _RAPS_FREE_RANKS = (1, 2, 3, 5)
 
 
 @kernel
-def _temper_rows(probabilities: Floats, exponent: float) -> Floats:
-    out = np.empty_like(probabilities)
+def _temper_rows(outputs: Floats, exponent: float, logits: bool) -> Floats:
+    out = np.empty_like(outputs)
     for row in range(len(out)):
-        # Dividing by the largest keeps one term at 1, so the total cannot underflow.
-        largest = probabilities[row].max()
+        # Starting from the largest keeps one term at 1, so the total cannot underflow.
+        largest = outputs[row].max()
         total = 0.0
         for label in range(out.shape[1]):
-            out[row, label] = (probabilities[row, label] / largest) ** exponent
-            total += out[row, label]
+            own = outputs[row, label]
+            term = np.exp((own - largest) * exponent) if logits else (own / largest) ** exponent
+            out[row, label] = term
+            total += term
         for label in range(out.shape[1]):
             out[row, label] /= total
     return out
 
 
-def apply_temperature(probabilities: Floats, temperature: float) -> Floats:
-    """softmax(log p / temperature) along the last axis. Zeros stay zero."""
+def apply_temperature(outputs: Floats, temperature: float, *, logits: bool = False) -> Floats:
+    """softmax(log p / temperature) along the last axis, from p or its logits. Zeros stay zero."""
     if not 0 < temperature < np.inf:
         raise ValueError(f"temperature must be positive and finite, not {temperature}")
-    rows = np.ascontiguousarray(probabilities, np.float64).reshape(-1, probabilities.shape[-1])
-    return _temper_rows(rows, 1 / temperature).reshape(probabilities.shape)
+    rows = np.ascontiguousarray(outputs, np.float64).reshape(-1, outputs.shape[-1])
+    return _temper_rows(rows, 1 / temperature, logits).reshape(outputs.shape)
 
 
-def fit_temperature(probabilities: Floats, labels: Ints) -> float:
-    """The temperature within `TEMPERATURE_BOUNDS` with the least log loss on (rows, classes)."""
+def fit_temperature(outputs: Floats, labels: Ints, *, logits: bool = False) -> float:
+    """The temperature with the least log loss on (rows, classes), whatever the logits' scale."""
     from scipy.optimize import minimize_scalar
 
-    _require_rows(probabilities, labels)
-    # A zero becomes the least that the model does report, which changes no ranking.
-    floor = np.min(probabilities, where=probabilities > 0, initial=_LARGEST_FLOOR)
-    logits = np.log(np.maximum(probabilities, floor), dtype=np.float64)
-    logits -= logits.max(axis=1, keepdims=True)
-    mean_true_logit = logits[np.arange(len(labels)), labels].mean()
+    _require_rows(outputs, labels)
+    if not logits:
+        # A zero becomes the least that the model does report, which changes no ranking.
+        floor = np.min(outputs, where=outputs > 0, initial=_LARGEST_FLOOR)
+        outputs = np.log(np.maximum(outputs, floor), dtype=np.float64)
+    behind = outputs - outputs.max(axis=1, keepdims=True)
+    leads = -np.partition(behind, -2, axis=1)[:, -2]
+    if not leads.any():
+        return 1.0
+    unit = float(np.median(leads[leads > 0]))
+    behind /= unit
+    mean_true_logit = behind[np.arange(len(labels)), labels].mean()
 
     def log_loss(log_temperature: float) -> float:
         exponent = np.exp(-log_temperature)
-        totals = np.exp(exponent * logits).sum(axis=1)
+        totals = np.exp(exponent * behind).sum(axis=1)
         return float(np.log(totals).mean() - exponent * mean_true_logit)
 
-    best = minimize_scalar(log_loss, bounds=np.log(TEMPERATURE_BOUNDS), method="bounded")
-    return float(np.exp(best.x))
+    best = minimize_scalar(log_loss, bounds=np.log(_TEMPERATURE_BOUNDS), method="bounded")
+    return unit * float(np.exp(best.x))
 
 
 def tune_raps(probabilities: Floats, labels: Ints, u: Floats, alpha: float) -> Score:
@@ -72,8 +81,8 @@ def tune_raps(probabilities: Floats, labels: Ints, u: Floats, alpha: float) -> S
     top_k = int(np.sort(true_places)[threshold_place]) + 1
 
     def total_size(score: Score) -> int:
-        # With no probability anywhere, only each rank's penalty is left.
-        plausibilities = unpenalised + score.plausibilities(np.zeros((1, n_classes)), np.zeros(1))
+        # On a sure row whose u is 0, only each rank's penalty is left.
+        plausibilities = unpenalised + score.plausibilities(np.eye(1, n_classes), np.zeros(1))
         cutoff = -np.sort(-plausibilities[np.arange(n), true_places])[threshold_place]
         return int(np.count_nonzero(plausibilities[:, 1:] >= cutoff))
 

@@ -23,7 +23,7 @@ export const estimatorField = (base) =>
 
 export const versionFields = () => [
   choice("Stored rows", "mode", { "": "Replace them", append: "Add to them" }),
-  choice("New version", "activate", { "": "Goes live at once", false: "Waits to be promoted" }),
+  choice("New version", "activate", { "": "Goes live if it looks sound", true: "Goes live in any case", false: "Waits to be promoted" }),
 ];
 
 export const calibrationFields = (base) => [

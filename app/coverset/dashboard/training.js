@@ -25,8 +25,9 @@ export function calibrateTab({ model, version, signal }) {
     moreFields: calibrationFields(version),
     async send(body) {
       const made = await call("POST", versionPath(version, "calibrate/file"), { body });
-      const news = `Version ${made.version} is calibrated${body.has("activate") ? "" : " and live"}.`;
-      if (!signal.aborted) go(modelLink(model.name, "overview", made.version), news);
+      const news = `Version ${made.version} is calibrated${made.activated ? " and live" : ", and is not live"}.`;
+      const reason = made.warnings.find(({ code }) => code === "live_not_moved")?.message;
+      if (!signal.aborted) go(modelLink(model.name, "overview", made.version), reason ?? news);
     },
   });
   const explanation = "Keeps the classifier, and makes a new version from labelled rows that it has never seen.";

@@ -24,6 +24,7 @@ def unpack_calibration(record: CalibrationRecord, n_classes: int, scores: bytes)
         folds=arrays.get("folds"),
         strata=arrays.get("strata"),
         confidence=record.options.confidence,
+        n_groups=len(record.group_names),
     )
 
 

@@ -1,7 +1,7 @@
 """What a version is made of. Stored as JSON; strings named for a blob are its digest."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
@@ -48,6 +48,10 @@ class BoxRecord:
     remote: Endpoint | None = None
 
     @property
+    def gives_logits(self) -> bool:
+        return self.remote.logits if self.remote else self.kind == "logits"
+
+    @property
     def obstacle(self) -> str | None:
         """What keeps it from the compiled engine. All its models run on the same one."""
         return next((part.obstacle for part in self.parts if part.programs_blob is None), None)
@@ -72,6 +76,8 @@ class Options:
     seed: int = 0
     confidence: float | None = None
     temperature: float | Literal["auto"] | None = None
+    # Those that this version's method cannot honour, kept for the next split calibration.
+    set_aside: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,12 @@ class CalibrationRecord:
     scores_blob: str
     rows_blob: str
     hashes_blob: str
+    # Whether it rests on late labels that were not a random sample.
+    picked_labels: bool = False
+    # Of the smooth u. None where `hashed` takes the exact bits of the row's numbers.
+    u_gain: float | None = None
+    # Whether the temperature divides the model's logits, rather than the log of their softmax.
+    tempers_logits: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,13 +127,18 @@ class Training:
     folds: int = 10
     recipe: Recipe | None = None
     exclude: tuple[str, ...] = ()
+    # The columns that an uploaded ancestor took and did not use.
+    ignored: tuple[str, ...] = ()
+    # Whether its rows had groups, and the column that held them.
+    grouped: bool = False
+    group_column: str | None = None
 
 
 @dataclass(frozen=True)
 class VersionRecord:
     box: BoxRecord
     calibration: CalibrationRecord | None = None
-    # Of the last refit among its ancestors.
+    # Of the last refit among its ancestors, or of the version that an upload took over from.
     training: Training | None = None
     base_version: int | None = None
     # The number of its first ancestor, which outlasts the versions between them.
@@ -129,6 +146,9 @@ class VersionRecord:
     refitted: bool = False
     appended: bool = False
     warnings: tuple[Notice, ...] = ()
+    # Whether making it moved `live`, and the reason if that was left to the service and it did not.
+    activated: bool | None = None
+    held_back: str | None = None
     format: Literal[1] = 1
 
     @property

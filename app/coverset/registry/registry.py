@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
@@ -20,6 +21,26 @@ from coverset.settings import Settings
 
 class LiveMoved(Exception):
     """Another writer moved `live` after this one read it."""
+
+
+@dataclass(frozen=True)
+class IfHarmless:
+    """Move `live` if there is none, or if nobody has moved it and nothing speaks against it."""
+
+    live_moved_at: int
+    objection: str | None
+
+
+Activation = bool | IfHarmless
+
+
+def _reason_to_hold(connection: sa.Connection, name: str, activation: Activation) -> str | None:
+    if isinstance(activation, bool) or not (moved_at := catalog.live_moved_at(connection, name)):
+        return None
+    if moved_at == activation.live_moved_at:
+        return activation.objection
+    live = catalog.get_version(connection, name, LIVE)
+    return f"`live` was moved to version {live.number} meanwhile"
 
 
 class Registry:
@@ -70,10 +91,12 @@ class Registry:
             self.advance(connection)
 
     def add_version(
-        self, connection: sa.Connection, name: str, record: VersionRecord, activate: bool
+        self, connection: sa.Connection, name: str, record: VersionRecord, activate: Activation
     ) -> Version:
         """Add a version whose blobs are stored."""
         self.ensure_model(connection, name)
+        held_back = _reason_to_hold(connection, name, activate)
+        record = replace(record, activated=bool(activate) and not held_back, held_back=held_back)
         counting = models.update().values(last_number=models.c.last_number + 1)
         number = connection.execute(
             counting.where(models.c.name == name).returning(models.c.last_number)
@@ -89,7 +112,7 @@ class Registry:
                 created_at=version.created_at,
             )
         )
-        if activate:
+        if record.activated:
             self._point(connection, LIVE, version)
         else:
             self.advance(connection)
@@ -101,7 +124,7 @@ class Registry:
         record: VersionRecord,
         draft: Draft,
         *,
-        activate: bool,
+        activate: Activation,
         receipt: Receipt | None = None,
         base: Version | None = None,
         live_moved_at: int | None = None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from coverset.errors import AmbiguousVersion, InvalidInput
 from coverset.registry import catalog
 from coverset.registry.catalog import LIVE
-from coverset.registry.records import CalibrationRecord, Model, Version
+from coverset.registry.records import CalibrationRecord, Model, Version, VersionRecord
 from coverset.registry.registry import Registry
 
 
@@ -16,18 +16,52 @@ class Base:
     # Whether it was asked for as `live`, or by default, and so means whichever is live.
     follows_live: bool
     live_moved_at: int
+    # The calibrated version whose options are inherited.
+    predecessor: VersionRecord | None = None
 
 
 def find_base(registry: Registry, name: str, selector: str | None, inherit: bool = True) -> Base:
     with registry.database.read() as connection:
-        # Read first: a move after it then shows as a conflict, never as a stale base.
         moved_at = catalog.live_moved_at(connection, name)
         if not inherit:
             return Base(None, False, moved_at)
-        if selector is not None:
-            return Base(catalog.get_version(connection, name, selector), selector == LIVE, moved_at)
         models = catalog.list_models(connection, name)
-    return Base(_default_base(models[0]) if models else None, True, moved_at)
+        if selector is not None:
+            version: Version | None = catalog.get_version(connection, name, selector)
+        else:
+            version = _default_base(models[0]) if models else None
+    own = version.record if version and version.record.calibration else None
+    return Base(version, selector in (None, LIVE), moved_at, own or _in_service(models))
+
+
+def base_of_upload(registry: Registry, name: str) -> Base:
+    with registry.database.read() as connection:
+        moved_at = catalog.live_moved_at(connection, name)
+        return Base(None, False, moved_at, _in_service(catalog.list_models(connection, name)))
+
+
+def _in_service(models: list[Model]) -> VersionRecord | None:
+    """The live version, else the newest calibrated one."""
+    if not models:
+        return None
+    calibrated = {
+        each.number: each.record for each in models[0].versions if each.record.calibration
+    }
+    return calibrated.get(models[0].aliases.get(LIVE, max(calibrated, default=0)))
+
+
+def after_appends(registry: Registry, name: str, number: int, *, refits_only: bool) -> Base | None:
+    """`live`, if appends alone led to it from that version. Building on it keeps their rows."""
+    with registry.database.read() as connection:
+        moved_at = catalog.live_moved_at(connection, name)
+        model = catalog.get_model(connection, name)
+    by_number = {version.number: version for version in model.versions}
+    live = step = by_number.get(model.aliases.get(LIVE, 0))
+    while step and step.record.appended and (step.record.refitted or not refits_only):
+        if live and step.record.base_version == number:
+            return Base(live, True, moved_at, live.record)
+        step = by_number.get(step.record.base_version or 0)
+    return None
 
 
 def _default_base(model: Model) -> Version | None:

@@ -1,6 +1,7 @@
 """Calibrating a version's black box on labelled rows."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from coverset.registry.blobs import Draft
 from coverset.registry.boxes import confirm_unchanged
 from coverset.registry.packing import LabelledRows
 from coverset.registry.receipts import Receipt
-from coverset.registry.records import Options, Version, VersionRecord
+from coverset.registry.records import BoxRecord, Options, Version, VersionRecord
 from coverset.registry.registry import LiveMoved
-from coverset.service.bases import Base, find_base, stored_calibration
+from coverset.service.activation import activation
+from coverset.service.bases import Base, after_appends, find_base, stored_calibration
 from coverset.service.calibration import Calibrated, calibrate_rows, require_rows
 from coverset.service.choices import CalibrationChoices, VersionChoices, resolve_options
 from coverset.service.context import Service
@@ -21,7 +23,6 @@ from coverset.service.rows import (
     append_rows,
     labelled_rows,
     refuse_training_rows,
-    row_hashes,
     with_column,
     with_usual_names,
 )
@@ -38,11 +39,16 @@ class Upload:
     rows: LabelledRows
 
 
-def read_upload(base: VersionRecord, source: Source, choices: CalibrationChoices) -> Upload:
-    options = resolve_options(choices, base, "split")
+def read_upload(
+    base: VersionRecord,
+    predecessor: VersionRecord | None,
+    source: Source,
+    choices: CalibrationChoices,
+) -> Upload:
+    options = resolve_options(choices, predecessor, "split")
     schema = base.box.schema
     if options.group_by is not None:
-        schema = with_column(schema, options.group_by, source, base.schema)
+        schema = with_column(schema, options.group_by, source, (predecessor or base).schema)
     reading = source.read(with_usual_names(schema, source, base.schema), base.box.classes)
     return Upload(options, reading, labelled_rows(reading, options))
 
@@ -50,18 +56,20 @@ def read_upload(base: VersionRecord, source: Source, choices: CalibrationChoices
 def calibrate_box(
     service: Service,
     draft: Draft,
-    box: BlackBox,
+    box: BoxRecord,
+    engine: BlackBox,
     rows: LabelledRows,
     locate: Locator,
     options: Options,
-    exchangeable: bool = True,
+    picked_labels: bool = False,
 ) -> Calibrated:
     require_rows(len(rows), options)
     n_classes = len(rows.classes)
     service.settings.enforce("max_cells", len(rows) * n_classes, "probabilities")
-    probabilities = mean_probabilities(box, rows.table, n_classes, locate)
+    logits = box.gives_logits and options.temperature is not None
+    outputs = mean_probabilities(engine, rows.table, n_classes, locate, logits=logits)
     return calibrate_rows(
-        draft, service.settings, rows, probabilities, options, exchangeable=exchangeable
+        draft, service.settings, rows, outputs, options, logits=logits, picked_labels=picked_labels
     )
 
 
@@ -77,7 +85,7 @@ def candidate(
 ) -> tuple[VersionRecord, Calibrated]:
     """The version that calibrating `base` on the upload makes."""
     blobs, rows, n_stored = service.registry.blobs, upload.rows, 0
-    refuse_training_rows(blobs, base, row_hashes(rows.table, rows.labels))
+    refuse_training_rows(blobs, base, rows.table, rows.labels)
     if append:
         earlier = stored_calibration(base)
         stored = LabelledRows.unpack(blobs.read(earlier.rows_blob))
@@ -89,7 +97,7 @@ def candidate(
         if stored.trained.any():
             stored = stored.take(np.flatnonzero(~stored.trained))
         rows, n_stored = append_rows(stored, rows), len(stored)
-        exchangeable &= earlier.exchangeable
+        exchangeable &= not earlier.picked_labels
 
     def locate(row: int) -> str:
         return "a stored row" if row < n_stored else upload.reading.locate(row - n_stored)
@@ -100,7 +108,9 @@ def candidate(
         box, engine = with_new_probe(service.settings, draft, box, rows.table, locate)
     else:
         engine = service.cache.load(base.uid).box
-    calibrated = calibrate_box(service, draft, engine, rows, locate, upload.options, exchangeable)
+    calibrated = calibrate_box(
+        service, draft, box, engine, rows, locate, upload.options, not exchangeable
+    )
     if box.remote:
         confirm_unchanged(engine)
     record = VersionRecord(
@@ -129,28 +139,34 @@ def calibrate(
     receipt: Receipt | None = None,
     exchangeable: bool = True,
 ) -> Version:
+    if made := made_before(service, receipt):
+        return made
+    base, version = existing_base(service, name, selector)
     append = choices.mode == "append"
     while True:
-        if made := made_before(service, receipt):
-            return made
-        base, version = existing_base(service, name, selector)
-        # Again, so that a base made by this request's twin cannot pass unseen.
+        # Again, so that a base made by a retry of this very request cannot pass unseen.
         if made := made_before(service, receipt):
             return made
         draft = Draft()
-        upload = read_upload(version.record, source, choices)
+        upload = read_upload(version.record, base.predecessor, source, choices)
         record, _ = candidate(service, draft, version, upload, append, exchangeable)
-        # Otherwise, of two appends at once, the later would drop the rows of the earlier.
-        must_follow = append and base.follows_live and choices.activate
+        activate = activation(
+            service, name, choices.activate, base.live_moved_at, record, upload.rows
+        )
+        publish = partial(
+            service.registry.publish,
+            *(name, record, draft),
+            activate=activate,
+            receipt=receipt,
+            base=version,
+        )
+        if not (append and base.follows_live and activate):
+            return publish()
         try:
-            return service.registry.publish(
-                name,
-                record,
-                draft,
-                activate=choices.activate,
-                receipt=receipt,
-                base=version,
-                live_moved_at=base.live_moved_at if must_follow else None,
-            )
+            return publish(live_moved_at=base.live_moved_at)
         except LiveMoved:
-            continue
+            # Otherwise, of two appends at once, the later would drop the rows of the earlier.
+            newer = after_appends(service.registry, name, version.number, refits_only=False)
+        if newer is None or newer.version is None:
+            return publish()
+        base, version = newer, newer.version

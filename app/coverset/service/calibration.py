@@ -14,8 +14,8 @@ from coverset.registry.packing import LabelledRows, pack
 from coverset.registry.records import CalibrationRecord, Options, Profile
 from coverset.service import cautions
 from coverset.service.choices import fixed_score
-from coverset.service.rows import feature_hashes, row_hashes
-from coverset.service.scoring import groups_of, u_of
+from coverset.service.rows import feature_hashes, pack_hashes
+from coverset.service.scoring import Randomizer, groups_of, u_gain
 from coverset.settings import Limits
 
 CURVE_ALPHAS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
@@ -65,14 +65,21 @@ def calibrate_rows(
     *,
     method: Method = "split",
     folds: Ints | None = None,
-    exchangeable: bool = True,
+    logits: bool = False,
+    picked_labels: bool = False,
+    unseen_outputs: Floats | None = None,
 ) -> Calibrated:
-    """`probabilities` has a row for each of `rows`; for split, for each not trained on."""
+    """`probabilities`, or `logits`, has a row for each of `rows`; for split, each not trained on.
+
+    `unseen_outputs` are all the models' probabilities for rows that none of them has seen.
+    """
+    exchangeable = not picked_labels and not rows.groups
     rows = replace(rows, u=_draws(rows, options))
     held = rows
     if method == "split" and rows.trained.any():
         held = rows.take(np.flatnonzero(~rows.trained))
-    u, labels = u_of(held.table, options, held.u), held.labels
+    gain = u_gain(held.table, options.seed) if options.randomization == "hashed" else None
+    u, labels = Randomizer(held.table.schema, options, gain).u(held.table, held.u), held.labels
     group_names: list[str | None] = []
     strata = None if options.scope == "marginal" else labels
     if options.group_by is not None:
@@ -84,11 +91,11 @@ def calibrate_rows(
     if n_tuning := _tuning_rows(len(held), options):
         shuffled = np.random.default_rng([options.seed, _TUNING_STREAM]).permutation(len(held))
         tune, keep = shuffled[:n_tuning], np.sort(shuffled[n_tuning:])
-        score, temperature = _tune(probabilities[tune], labels[tune], u[tune], options)
+        score, temperature = _tune(probabilities[tune], labels[tune], u[tune], options, logits)
         probabilities, labels, u = probabilities[keep], labels[keep], u[keep]
         strata = None if strata is None else strata[keep]
     if temperature is not None:
-        probabilities = apply_temperature(probabilities, temperature)
+        probabilities = apply_temperature(probabilities, temperature, logits=logits)
 
     n_classes, alpha = len(rows.classes), options.alpha
     plausibilities = score.of_true_labels(probabilities, labels, u)
@@ -99,6 +106,7 @@ def calibrate_rows(
         scope=options.scope,
         strata=strata,
         confidence=options.confidence,
+        n_groups=len(group_names),
     )
     calibration = as_split
     if method != "split":
@@ -111,6 +119,9 @@ def calibrate_rows(
             folds=folds,
             strata=strata,
         )
+    profile = _profile(as_split, alpha, plausibilities, probabilities, u, strata)
+    if method != "split" and unseen_outputs is not None:
+        profile = _for_the_method(profile, calibration, as_split, unseen_outputs, strata, alpha)
     floor_probability = options.confidence or FLOOR_PROBABILITY
     record = CalibrationRecord(
         options=options,
@@ -126,10 +137,13 @@ def calibrate_rows(
         coverage_floor=calibration.coverage_floor(alpha, floor_probability)
         if exchangeable
         else None,
-        profile=_profile(as_split, alpha, plausibilities, probabilities, u, strata),
+        profile=profile,
         scores_blob=draft.add(pack(plausibilities=plausibilities, folds=folds, strata=strata)),
         rows_blob=draft.add(rows.pack()),
-        hashes_blob=draft.add(pack(hashes=row_hashes(held.table, held.labels))),
+        hashes_blob=draft.add(pack_hashes(held.table, held.labels)),
+        picked_labels=picked_labels,
+        u_gain=gain,
+        tempers_logits=logits,
     )
     ruled_out = probabilities[np.arange(len(labels)), labels] == 0
     notices = (
@@ -151,14 +165,16 @@ def _draws(rows: LabelledRows, options: Options) -> Floats:
 
 
 def _tune(
-    probabilities: Floats, labels: Ints, u: Floats, options: Options
+    probabilities: Floats, labels: Ints, u: Floats, options: Options, logits: bool
 ) -> tuple[Score, float | None]:
     given = options.temperature
-    temperature = fit_temperature(probabilities, labels) if given == "auto" else given
+    temperature = (
+        fit_temperature(probabilities, labels, logits=logits) if given == "auto" else given
+    )
     if options.raps_lambda != "auto":
         return fixed_score(options), temperature
     if temperature is not None:
-        probabilities = apply_temperature(probabilities, temperature)
+        probabilities = apply_temperature(probabilities, temperature, logits=logits)
     return tune_raps(probabilities, labels, u, options.alpha), temperature
 
 
@@ -188,3 +204,24 @@ def _profile(
         tuple(edges.tolist()),
         tuple(counts.tolist()),
     )
+
+
+def _for_the_method(
+    profile: Profile,
+    calibration: Calibration,
+    as_split: Calibration,
+    outputs: Floats,
+    strata: Ints | None,
+    alpha: float,
+) -> Profile:
+    """Scale the sizes by how all the models' sets compare with those of one."""
+    n_models, n_rows, n_classes = map(int, outputs.shape)
+    random = np.random.default_rng(0)
+    u, groups = random.random(n_rows), None if strata is None else random.choice(strata, n_rows)
+    single = outputs[None, np.arange(n_rows) % n_models, np.arange(n_rows)]
+    sizes = {}
+    for level, size in zip(profile.alphas, profile.mean_sizes, strict=True):
+        own = calibration.predict(outputs, u, level, groups=groups).sizes.mean()
+        one = as_split.predict(single, u, level, groups=groups).sizes.mean()
+        sizes[level] = float(np.clip(size * own / one, 1, n_classes))
+    return replace(profile, mean_size=sizes[alpha], mean_sizes=tuple(sizes.values()))

@@ -6,12 +6,10 @@ import numpy as np
 
 from coverset.arrays import Bools, Hashes, Ints
 from coverset.conformal import Calibration, guarantees
-from coverset.conformal.overlap import repeated_rows
 from coverset.errors import Notice, quote_some
 from coverset.tables.schema import Label
 
 _MUCH_REPEATED_SHARE = 0.05
-_MANY_COPIES_SHARE = 0.1
 
 
 def too_few_rows(calibration: Calibration, alpha: float, names: Sequence[object]) -> Notice:
@@ -80,13 +78,3 @@ def shared_u(features: Hashes) -> tuple[Notice, ...]:
         "be covered less often than the rest. The randomization `fresh` avoids both."
     )
     return (Notice("repeated_rows", message),)
-
-
-def exact_copies(rows: Hashes) -> tuple[Notice, ...]:
-    if (copies := repeated_rows(rows)) <= _MANY_COPIES_SHARE * len(rows):
-        return ()
-    message = (
-        f"{copies:,} of {len(rows):,} rows have an exact copy among them. If new rows will not "
-        "repeat like that, the sets will be too small: remove the copies, or name them in `groups`."
-    )
-    return (Notice("duplicate_rows", message),)

@@ -11,7 +11,7 @@ from coverset.blackbox.recipes import RECIPE_NAMES, Recipe
 from coverset.conformal import Score
 from coverset.conformal.options import Method, Randomization, Scope, ScoreName
 from coverset.errors import InvalidInput
-from coverset.registry.records import Options, Training, VersionRecord
+from coverset.registry.records import BoxRecord, Options, Training, VersionRecord
 from coverset.settings import Limits
 from coverset.tables.source import Source
 
@@ -100,16 +100,23 @@ class CalibrationChoices(Choices):
         description="For split: the probability that this very calibration covers 1 − α. "
         "0 turns it off.",
     )
-    temperature: Annotated[float, Field(ge=0.01, le=100), NotBoolean] | Literal["auto"] | None = (
+    temperature: Annotated[float, Field(ge=1e-30, le=1e30), NotBoolean] | Literal["auto"] | None = (
         Field(None, description="For split: rescales the probabilities. 1 turns it off.")
     )
 
 
-class VersionChoices(CalibrationChoices):
+class ActivationChoices(CalibrationChoices):
+    activate: bool | None = Field(
+        None,
+        description="Whether to point `live` at the new version. Left out, it is, unless someone "
+        "moved `live` meanwhile, the labels were picked, or the sets are needlessly large.",
+    )
+
+
+class VersionChoices(ActivationChoices):
     mode: Literal["replace", "append"] = Field(
         "replace", description="`append` adds the rows to those that the base version stores."
     )
-    activate: bool = Field(True, description="Point `live` at the new version.")
 
 
 class Estimator(Choices):
@@ -126,6 +133,10 @@ class RefitChoices(VersionChoices):
         None, description="By default the base version's, or `random_forest` for a new model."
     )
     exclude: Many[str] | None = Field(None, description="Columns to remove.")
+    group_column: str | None = Field(
+        None, description="Rows with the same value here share a fold. It is no feature."
+    )
+    ungrouped: bool = Field(False, description="These rows have no groups, though the last had.")
 
     @property
     def starts_over(self) -> bool:
@@ -142,14 +153,15 @@ class RefitChoices(VersionChoices):
 
 
 def resolve_options(
-    choices: CalibrationChoices, base: VersionRecord | None, method: Method
+    choices: CalibrationChoices, predecessor: VersionRecord | None, method: Method
 ) -> Options:
-    """Lay the choices over the base's. What does not apply is refused if chosen, else dropped."""
-    inherited = base.calibration.options if base and base.calibration else Options()
+    """Lay the choices over the last. What does not apply is refused if chosen, else dropped."""
+    last = predecessor.calibration.options if predecessor and predecessor.calibration else Options()
+    inherited = replace(last, **last.set_aside, set_aside={})
     chosen = {
         option.name: value
         for option in fields(Options)
-        if (value := getattr(choices, option.name)) is not None
+        if (value := getattr(choices, option.name, None)) is not None
     }
     if "group_by" in chosen:
         chosen.setdefault("scope", "group")
@@ -167,11 +179,11 @@ def resolve_options(
     if options.temperature == 1:
         options = replace(options, temperature=None)
     if method != "split":
-        for name in ("confidence", "temperature"):
-            if getattr(options, name) is not None:
-                drop(name, f"applies to split, not to {method}")
-        if options.raps_lambda == "auto":
-            drop("raps_lambda", f"can be `auto` for split, not for {method}")
+        for name in ("confidence", "temperature", "raps_lambda"):
+            value = getattr(options, name)
+            if value == "auto" or (value is not None and name != "raps_lambda"):
+                drop(name, f"can be {value} for split, not for {method}")
+                options = replace(options, set_aside={**options.set_aside, name: value})
     if options.score != "raps":
         drop("raps_lambda", f"applies to the score raps, not to {options.score}")
         drop("raps_k", f"applies to the score raps, not to {options.score}")
@@ -190,16 +202,36 @@ def fixed_score(options: Options) -> Score:
     return Score(options.score, **{k: v for k, v in given.items() if v not in (None, "auto")})
 
 
-def resolve_training(choices: RefitChoices, base: VersionRecord | None) -> Training:
+def carried_training(predecessor: VersionRecord | None, box: BoxRecord) -> Training | None:
+    """What an uploaded model keeps of the last refit's choices: all that it leaves open."""
+    if predecessor is None or (last := predecessor.training) is None:
+        return None
+    exclude = tuple(name for name in last.exclude if name not in box.schema.positions)
+    return replace(last, recipe=None, exclude=exclude, ignored=())
+
+
+def resolve_training(
+    choices: RefitChoices, base: VersionRecord | None, predecessor: VersionRecord | None
+) -> Training:
     last = (base.training or Training()) if base else Training(recipe=Recipe("random_forest"))
     method = choices.method or last.method
+    untrained = base is not None and base.training is None
+    unchosen = (choices.method, choices.folds, choices.confidence) == (None, None, None)
+    if untrained and unchosen and resolve_options(choices, predecessor, "split").confidence:
+        # No other method keeps that promise.
+        method = "split"
     if choices.folds is not None and method != "cv_plus":
         raise InvalidInput(f"`folds` applies to cv_plus, not to {method}. Leave it out.")
     named = choices.estimator
     still_excluded = () if choices.starts_over and choices.exclude is not None else last.exclude
-    return Training(
-        method,
-        choices.folds or last.folds,
-        Recipe(named.name, named.params) if named else last.recipe,
-        tuple(dict.fromkeys([*still_excluded, *(choices.exclude or ())])),
+    ignored = last.ignored
+    if base and last.recipe is None:
+        ignored = tuple(c.name for c in base.box.schema.columns if c.kind == "ignored")
+    return replace(
+        last,
+        method=method,
+        folds=choices.folds or last.folds,
+        recipe=Recipe(named.name, named.params) if named else last.recipe,
+        exclude=tuple(dict.fromkeys([*still_excluded, *(choices.exclude or ())])),
+        ignored=ignored,
     )

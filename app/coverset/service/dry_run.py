@@ -50,8 +50,8 @@ def dry_run(
     choices: VersionChoices,
     exchangeable: bool = True,
 ) -> DryRun:
-    _, base = existing_base(service, name, selector)
-    upload = read_upload(base.record, source, choices)
+    found, base = existing_base(service, name, selector)
+    upload = read_upload(base.record, found.predecessor, source, choices)
     append, alpha = choices.mode == "append", upload.options.alpha
     record, _ = candidate(service, Draft(), base, upload, append, exchangeable)
     whole, notices = replace(base, record=record), list(record.warnings)

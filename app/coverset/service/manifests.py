@@ -3,21 +3,23 @@
 import re
 import time
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import structlog
 import xxhash
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
+from pydantic_core import to_json
 
 from coverset.blackbox.intake import inspect_trusted
-from coverset.errors import CoversetError, InvalidInput, Unavailable
+from coverset.errors import CoversetError, InvalidInput, Notice, Unavailable
 from coverset.jobs.queue import UNFINISHED, Job
 from coverset.registry.catalog import NAME_PATTERN
 from coverset.registry.receipts import Receipt
-from coverset.service.choices import CalibrationChoices, FileChoices, RefitChoices, explain
+from coverset.service.activation import not_moved
+from coverset.service.choices import ActivationChoices, FileChoices, RefitChoices, explain
 from coverset.service.context import Service
 from coverset.service.refit import submit_refit
 from coverset.service.register import register_model
@@ -28,6 +30,12 @@ from coverset.tables.source import Source
 # No Idempotency-Key can hold a line break.
 _RECEIPT_KEY = "\nmanifest"
 _POLL_SECONDS = 0.05
+# The order that stored fingerprints were made in.
+_FIRST_FIELDS = (
+    *("alpha", "score", "raps_lambda", "raps_k", "scope", "group_by", "randomization", "seed"),
+    *("confidence", "temperature", "mode", "activate", "method", "folds", "estimator", "exclude"),
+    *("decimal", "header", "sheet", "encoding", "file", "label_column", "dataset", "group_column"),
+)
 
 log = structlog.get_logger()
 
@@ -41,13 +49,12 @@ class _Data(FileChoices):
     dataset: Bundled | None = None
 
 
-class _Fitted(_Data, CalibrationChoices):
+class _Fitted(_Data, ActivationChoices):
     model: str
-    activate: bool = True
 
 
 class _Trained(_Data, RefitChoices):
-    group_column: str | int | None = None
+    group_column: Annotated[str | None, Field(coerce_numbers_to_str=True)] = None
 
 
 def import_manifests(service: Service, stopping: Callable[[], bool]) -> dict[str, str]:
@@ -69,6 +76,7 @@ def import_manifests(service: Service, stopping: Callable[[], bool]) -> dict[str
     for path, (job, receipt) in pending.items():
         while (job := service.queue.get(job.id)).status in UNFINISHED and not stopping():
             time.sleep(_POLL_SECONDS)
+        _log_if_held_back(path, job.warnings)
         if job.status in ("failed", "cancelled"):
             faults[path.name] = job.error or "Its refit was cancelled."
             # So that the next start tries again.
@@ -88,8 +96,7 @@ def _import(service: Service, path: Path) -> tuple[Job, Receipt] | None:
     if (manifest.file is None) == (manifest.dataset is None):
         raise InvalidInput("Name the labelled rows with either `file` or `dataset`.")
     data = (folder / manifest.file).read_bytes() if manifest.file else b""
-    # By meaning, so that a new comment makes no new version.
-    contents = xxhash.xxh3_128(manifest.model_dump_json(exclude_defaults=True).encode())
+    contents = xxhash.xxh3_128(_meaning(manifest, fields))
     contents.update(data)
     if isinstance(manifest, _Fitted):
         contents.update((folder / manifest.model).read_bytes())
@@ -104,9 +111,28 @@ def _import(service: Service, path: Path) -> tuple[Job, Receipt] | None:
         source = manifest.open(data, manifest.file, settings)
     if isinstance(manifest, _Fitted):
         inspect = partial(inspect_trusted, folder / manifest.model, settings)
-        register_model(service, name, inspect, source, manifest, manifest.activate, receipt)
+        version = register_model(service, name, inspect, source, manifest, receipt, inherit=False)
+        _log_if_held_back(path, not_moved(version))
         return None
     return submit_refit(service, name, None, source, manifest, receipt, inherit=False), receipt
+
+
+def _meaning(manifest: _Data, as_written: dict[str, Any]) -> bytes:
+    """What tells a changed manifest. Neither a new comment nor a new release may change it."""
+    fields = manifest.model_dump(mode="json", exclude_defaults=True)
+    if fields.get("activate"):
+        del fields["activate"]
+    if "group_column" in fields:
+        fields["group_column"] = as_written["group_column"]
+    order = [name for name in _FIRST_FIELDS if name != "activate" or "model" not in fields]
+    first = [name for name in (*order, "model", "activate") if name in fields]
+    return to_json({name: fields[name] for name in (*first, *sorted(fields))})
+
+
+def _log_if_held_back(path: Path, warnings: Iterable[Notice]) -> None:
+    for warning in warnings:
+        if warning.code == "live_not_moved":
+            log.warning(warning.code, manifest=path.name, reason=warning.message)
 
 
 def _bundled(name: Bundled, limits: Limits) -> Source:

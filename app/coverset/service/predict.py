@@ -18,7 +18,7 @@ from coverset.registry.loaded import LoadedVersion
 from coverset.registry.records import CalibrationRecord
 from coverset.service import cautions
 from coverset.service.choices import Alpha, Choices
-from coverset.service.scoring import Locator, chunk_rows, groups_of, probabilities_of, u_of
+from coverset.service.scoring import Locator, Randomizer, chunk_rows, groups_of, probabilities_of
 from coverset.tables.schema import Label
 from coverset.tables.source import Reading, Source
 from coverset.tables.table import Table
@@ -87,6 +87,7 @@ class Predictor:
         self.record, self.calibration = loaded.calibrated
         self.classes: tuple[Label, ...] = loaded.version.record.box.classes
         self._groups = {name: at for at, name in enumerate(self.record.group_names)}
+        self._randomizer = Randomizer(self.record.schema, self.record.options, self.record.u_gain)
         self._chunk_rows = chunk_rows(self._box, len(self.classes))
         self._averages = self._box.n_models > self.calibration.n_models
         # A method would make a cycle, which keeps an evicted model until a full collection.
@@ -117,7 +118,7 @@ class Predictor:
         alpha = choices.alpha or options.alpha
         guarantee, level_notices = self._at_level(alpha)
         notices = [*reading.notices, *level_notices]
-        u = u_of(table, options, reading.u)
+        u = self._randomizer.u(table, reading.u)
         groups = self._strata(table, alpha, notices)
         if len(u) <= self._chunk_rows:
             probabilities = self._probabilities(table, reading.locate)
@@ -162,11 +163,12 @@ class Predictor:
 
     def _probabilities(self, table: Table, locate: Locator, first_row: int = 0) -> Floats:
         """As the calibration saw them: (models, rows, classes)."""
-        probabilities = probabilities_of(self._box, table, locate, first_row)
+        logits = self.record.tempers_logits
+        probabilities = probabilities_of(self._box, table, locate, first_row, logits=logits)
         if self._averages:
             probabilities = average_models(probabilities)[None]
         if self.record.temperature is not None:
-            probabilities = apply_temperature(probabilities, self.record.temperature)
+            probabilities = apply_temperature(probabilities, self.record.temperature, logits=logits)
         return probabilities
 
     def _decide(
@@ -184,5 +186,6 @@ class Predictor:
             groups=groups,
             allow_empty=choices.allow_empty,
             p_values="p_values" in choices.include,
+            check_input=False,
         )
         return sets, average_models(probabilities) if "probabilities" in choices.include else None

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from coverset.arrays import Ints
 from coverset.blackbox.recipes import check_recipe
 from coverset.conformal import assign_folds
+from coverset.conformal.copies import bundle_copies, join_bundles
 from coverset.errors import InvalidInput, Notice, NotRefittable, TooFewRows, quote, quote_some
 from coverset.jobs.queue import Job
 from coverset.registry.blobs import Blobs, Draft
@@ -21,14 +22,16 @@ from coverset.service.choices import RefitChoices, resolve_options, resolve_trai
 from coverset.service.context import Service
 from coverset.service.rows import (
     append_rows,
+    feature_hashes,
     labelled_rows,
+    rounded,
     with_column,
     with_usual_names,
     without_non_features,
 )
 from coverset.settings import Limits
 from coverset.tables.schema import Schema
-from coverset.tables.source import Source
+from coverset.tables.source import Reading, Source
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,11 @@ class Plan:
     stored_blob: str | None
     # How many leading columns of the rows are the model's own.
     width: int
+    # False where the labels may have been picked.
     exchangeable: bool
     base_version: int | None
     follows_live: bool
-    activate: bool
+    activate: bool | None
     live_moved_at: int
     origin: int | None = None
 
@@ -73,8 +77,10 @@ def submit_refit(
     blobs, draft = service.registry.blobs, Draft()
     found = find_base(service.registry, name, selector, inherit)
     base = found.version.record if found.version else None
-    training = resolve_training(choices, base)
-    options = resolve_options(choices, base, training.method)
+    training = resolve_training(choices, base, found.predecessor)
+    options = resolve_options(choices, found.predecessor, training.method)
+    if column := choices.group_column or (None if choices.ungrouped else training.group_column):
+        source.take_groups_from(column)
     template_blob = None
     if training.recipe:
         check_recipe(training.recipe, service.settings)
@@ -85,17 +91,22 @@ def submit_refit(
     schema, notices = _choose_columns(source, base, choices, training)
     width = len(schema.columns)
     if options.group_by is not None:
-        schema = with_column(schema, options.group_by, source, base.schema if base else None)
+        known = found.predecessor.schema if found.predecessor else None
+        schema = with_column(schema, options.group_by, source, known)
     schema = with_usual_names(schema, source, base.schema if base else None)
     reading = source.read(schema, base.box.classes if base else (), new_classes=True)
+    _check_groups(reading, choices, training)
     rows = all_rows = labelled_rows(reading, options)
     if earlier:
         stored = LabelledRows.unpack(blobs.read(earlier.rows_blob))
         all_rows = append_rows(stored, rows)
-        exchangeable &= earlier.exchangeable
+        exchangeable &= not earlier.picked_labels
         if base and not stored.trained.any():
             notices.append(_training_rows_not_stored(len(stored)))
+    group_column = reading.group_column or training.group_column
+    training = replace(training, grouped=bool(all_rows.groups), group_column=group_column)
     _, n_models = draw_folds(all_rows, training, options, service.settings)
+    notices += _set_aside(options, training)
     if base:
         notices += _changes(base.box, Schema(schema.columns[:width]), all_rows)
 
@@ -146,7 +157,9 @@ def _choose_columns(
     if base is None:
         return source.infer_schema(removed)
     if choices.starts_over:
-        schema, notices = source.infer_schema(removed, base.schema, training.exclude)
+        # A column of groups is no feature, even where the groups now come another way.
+        unused = [*training.exclude, *filter(None, [training.group_column])]
+        schema, notices = source.infer_schema(removed, base.schema, unused, training.ignored)
         return without_non_features(schema, len(schema.columns)), notices
     schema = base.box.schema
     gone_already = base.training.exclude if base.training else ()
@@ -162,6 +175,30 @@ def _choose_columns(
     # A category that the old models refuse is one that the new ones learn.
     kept = [replace(c, takes_unseen=True) for c in schema.columns if c.name not in removed]
     return replace(schema, columns=tuple(kept)), []
+
+
+def _check_groups(reading: Reading, choices: RefitChoices, training: Training) -> None:
+    if choices.ungrouped:
+        if reading.groups or choices.group_column:
+            raise InvalidInput("`ungrouped` is for rows without `groups` or a `group_column`.")
+    elif reading.groups is None and choices.group_column:
+        raise InvalidInput(f"`group_column` is {quote(choices.group_column)}, which is no column.")
+    elif reading.groups is None and training.grouped:
+        where = f" from the column {quote(training.group_column)}" if training.group_column else ""
+        raise InvalidInput(
+            f"The last refit had groups{where}, and these rows have none, so the sets could be too "
+            "small. Send `groups` or `group_column`. If no rows belong together, set `ungrouped`."
+        )
+
+
+def _set_aside(options: Options, training: Training) -> list[Notice]:
+    if not options.set_aside:
+        return []
+    message = (
+        f"{training.method} cannot honour {quote_some(list(options.set_aside))}, which will apply "
+        "again at the next calibration. To keep that now, refit with the method split."
+    )
+    return [Notice("options_set_aside", message)]
 
 
 def _training_rows_not_stored(n_stored: int) -> Notice:
@@ -187,6 +224,23 @@ def _changes(old: BoxRecord, schema: Schema, rows: LabelledRows) -> list[Notice]
     return notices
 
 
+def _bundles(rows: LabelledRows) -> Ints | None:
+    """What must share a fold: the rows of a group, and the copies of a row."""
+    table = rounded(rows.table)
+    features = table.values[:, [column.feature for column in table.schema.columns]]
+    copies = bundle_copies(features, feature_hashes(table).view(np.int64), rows.labels)
+    if not rows.groups:
+        return copies
+    codes: dict[str | int, int] = {}
+    keys = (row if group is None else group for row, group in enumerate(rows.groups))
+    groups = np.array([codes.setdefault(key, len(codes)) for key in keys])
+    if copies is None:
+        return groups
+    joined = join_bundles(groups, copies)
+    # A few rows that repeat by nature can chain all the groups together.
+    return joined if 4 * joined.max() >= groups.max() else groups
+
+
 def draw_folds(
     rows: LabelledRows, training: Training, options: Options, limits: Limits
 ) -> tuple[Ints, int]:
@@ -195,12 +249,9 @@ def draw_folds(
         only = quote(rows.classes[rows.labels[0]])
         raise InvalidInput(f"Every row has the label {only}. A classifier needs at least two.")
     limits.enforce("max_cells", len(rows) * len(rows.classes), "probabilities")
-    groups, units, what = None, len(rows), "rows"
-    if rows.groups:
-        codes: dict[str | int, int] = {}
-        keys = (row if group is None else group for row, group in enumerate(rows.groups))
-        groups = np.array([codes.setdefault(key, len(codes)) for key in keys])
-        units, what = len(codes), "groups"
+    groups = _bundles(rows)
+    units = len(rows) if groups is None else int(groups.max()) + 1
+    what = "groups" if rows.groups else "rows" if groups is None else "distinct rows"
     if training.method == "cv_plus":
         limits.enforce("max_folds", n_folds := training.folds, "folds")
     elif training.method == "split":

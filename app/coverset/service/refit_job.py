@@ -8,20 +8,19 @@ from pydantic import TypeAdapter
 
 from coverset.arrays import Floats
 from coverset.blackbox.fitted_columns import fitted_schema
-from coverset.errors import Notice
 from coverset.jobs.fits import FitInputs, fit_in_parallel
 from coverset.jobs.queue import Job
-from coverset.registry import catalog
 from coverset.registry.blobs import Draft
 from coverset.registry.boxes import PROBE_ROWS, draft_part, draft_probe, engine_files, open_engine
-from coverset.registry.catalog import LIVE
-from coverset.registry.packing import LabelledRows, pack
+from coverset.registry.packing import LabelledRows
 from coverset.registry.records import BoxRecord, Part, VersionRecord
-from coverset.service import cautions
+from coverset.service.activation import activation, not_moved
+from coverset.service.baseline import recombined_rows
+from coverset.service.bases import after_appends, stored_calibration
 from coverset.service.calibration import calibrate_rows
 from coverset.service.context import Service
 from coverset.service.refit import PLAN_JSON, Plan, draw_folds
-from coverset.service.rows import append_rows, row_hashes, without_non_features
+from coverset.service.rows import append_rows, pack_hashes, without_non_features
 from coverset.service.scoring import mean_probabilities
 from coverset.tables.combine import conform, with_known_categories
 from coverset.tables.table import Table
@@ -36,7 +35,7 @@ def run_refit(service: Service, job: Job) -> None:
     plan = _follow_appends(service, job, PLAN_JSON.validate_json(job.plan))
     options, method = plan.options, plan.training.method
     template = plan.training.recipe or blobs.read(plan.template_blob or "")
-    rows = LabelledRows.unpack(blobs.read(plan.rows_blob))
+    rows = new_rows = LabelledRows.unpack(blobs.read(plan.rows_blob))
     if plan.stored_blob:
         rows = append_rows(LabelledRows.unpack(blobs.read(plan.stored_blob)), rows)
     folds, n_models = draw_folds(rows, plan.training, options, service.settings)
@@ -52,7 +51,6 @@ def run_refit(service: Service, job: Job) -> None:
     own = conform(rows.table, without_non_features(rows.table.schema, plan.width))
     inputs = FitInputs(template, own, labels, rows.classes, folds, options.seed)
 
-    hashes = row_hashes(own, labels)
     box = BoxRecord(
         "sklearn",
         own.schema,
@@ -60,11 +58,12 @@ def run_refit(service: Service, job: Job) -> None:
         plan.name,
         n_models,
         _fit_parts(service, job, inputs, n_models),
-        training_blob=draft.add(pack(hashes=hashes[rows.trained])),
+        training_blob=draft.add(pack_hashes(own.take(rows.trained), labels[rows.trained])),
         template_blob=plan.template_blob,
     )
     probe_rows = _probe_rows(own)
-    held_out, probed = _score(service, box, inputs, probe_rows)
+    made_up = recombined_rows(own, labels, n_models * len(rows.classes), options.seed)
+    held_out, probed, unseen_outputs = _score(service, box, inputs, probe_rows, made_up)
     calibrated = calibrate_rows(
         draft,
         service.settings,
@@ -73,9 +72,9 @@ def run_refit(service: Service, job: Job) -> None:
         options,
         method=method,
         folds=None if method == "split" else folds,
-        exchangeable=plan.exchangeable and not rows.groups,
+        picked_labels=not plan.exchangeable,
+        unseen_outputs=unseen_outputs,
     )
-    copies = () if rows.groups else cautions.exact_copies(hashes)
     record = VersionRecord(
         box=replace(box, probe_blob=draft_probe(draft, probe_rows, probed)),
         calibration=calibrated.record,
@@ -84,36 +83,32 @@ def run_refit(service: Service, job: Job) -> None:
         origin=plan.origin,
         refitted=True,
         appended=plan.stored_blob is not None,
-        warnings=(*job.warnings, *copies, *calibrated.notices),
+        warnings=(*job.warnings, *calibrated.notices),
     )
-    _publish(service, job, plan, record, draft)
+    activate = activation(service, job.model, plan.activate, plan.live_moved_at, record, new_rows)
+    with blobs.storing(draft) as connection:
+        version = service.registry.add_version(connection, job.model, record, activate)
+        warnings = [*record.warnings, *not_moved(version)]
+        activated = bool(version.record.activated)
+        service.queue.succeed(connection, job, version.number, activated, warnings)
 
 
 def _follow_appends(service: Service, job: Job, plan: Plan) -> Plan:
     """Start from `live` if only other refits' appends have moved it, so their rows are kept."""
-    if not (plan.stored_blob and plan.follows_live and plan.activate):
+    if not (plan.stored_blob and plan.follows_live) or plan.activate is False:
         return plan
-    with service.registry.database.read() as connection:
-        moved_at = catalog.live_moved_at(connection, job.model)
-        model = catalog.get_model(connection, job.model)
-    records = {version.number: version.record for version in model.versions}
-    number: int | None = model.aliases.get(LIVE, 0)
-    live = records.get(number or 0)
-    if number == plan.base_version or live is None or live.calibration is None:
+    newer = after_appends(service.registry, job.model, plan.base_version or 0, refits_only=True)
+    if newer is None or newer.version is None:
         return plan
-    while number != plan.base_version:
-        step = records.get(number or 0)
-        if step is None or not (step.appended and step.refitted):
-            return plan
-        number = step.base_version
+    stored = stored_calibration(newer.version)
     plan = replace(
         plan,
-        stored_blob=live.calibration.rows_blob,
-        exchangeable=plan.exchangeable and live.calibration.exchangeable,
-        base_version=model.aliases[LIVE],
-        live_moved_at=moved_at,
+        stored_blob=stored.rows_blob,
+        exchangeable=plan.exchangeable and not stored.picked_labels,
+        base_version=newer.version.number,
+        live_moved_at=newer.live_moved_at,
     )
-    service.queue.replan(job, PLAN_JSON.dump_json(plan).decode(), [live.calibration.rows_blob])
+    service.queue.replan(job, PLAN_JSON.dump_json(plan).decode(), [stored.rows_blob])
     return plan
 
 
@@ -147,10 +142,10 @@ def _probe_rows(table: Table) -> Table:
 
 
 def _score(
-    service: Service, box: BoxRecord, inputs: FitInputs, probe_rows: Table
-) -> tuple[Floats, Floats]:
-    """The held-out rows' probabilities and the probe rows', from the models as stored."""
-    n_classes, probed = len(box.classes), []
+    service: Service, box: BoxRecord, inputs: FitInputs, probe_rows: Table, made_up: Table
+) -> tuple[Floats, Floats, Floats]:
+    """The probabilities of the held-out, probe and made-up rows, from the models as stored."""
+    n_classes, probed, imagined = len(box.classes), [], []
     held_out = np.zeros((len(inputs.table), n_classes))
     files = (file for part in box.parts for file in engine_files(service.registry.blobs, box, part))
     for model, file in enumerate(files):
@@ -160,19 +155,5 @@ def _score(
             engine, inputs.table.take(rows), n_classes, lambda _: "A held-out row"
         )
         probed.append(engine.probabilities(probe_rows))
-    return held_out, np.concatenate(probed)
-
-
-def _publish(service: Service, job: Job, plan: Plan, record: VersionRecord, draft: Draft) -> None:
-    with service.registry.blobs.storing(draft) as connection:
-        overtaken = catalog.live_moved_at(connection, job.model) != plan.live_moved_at
-        activate = plan.activate and not overtaken
-        version = service.registry.add_version(connection, job.model, record, activate)
-        warnings = list(record.warnings)
-        if plan.activate and overtaken:
-            message = (
-                f"`live` moved after this job was submitted, so it was left alone. To serve "
-                f"version {version.number}, point `live` at it."
-            )
-            warnings.append(Notice("live_not_moved", message))
-        service.queue.succeed(connection, job, version.number, activate, warnings)
+        imagined.append(engine.probabilities(made_up))
+    return held_out, np.concatenate(probed), np.concatenate(imagined)

@@ -18,8 +18,10 @@ from coverset.registry.boxes import (
 )
 from coverset.registry.receipts import Receipt
 from coverset.registry.records import BoxRecord, Version, VersionRecord
+from coverset.service.activation import activation
+from coverset.service.bases import base_of_upload
 from coverset.service.calibrate import calibrate_box, made_before, read_upload
-from coverset.service.choices import CalibrationChoices
+from coverset.service.choices import ActivationChoices, carried_training
 from coverset.service.context import Service
 from coverset.service.remote import RemoteChoices, RemoteColumn, declare
 from coverset.settings import Limits
@@ -76,13 +78,15 @@ def register_model(
     name: str,
     inspect: Callable[[], Inspected],
     source: Source | None,
-    choices: CalibrationChoices,
-    activate: bool,
+    choices: ActivationChoices,
     receipt: Receipt | None = None,
+    inherit: bool = True,
 ) -> Version:
     """Add a fitted scikit-learn model, calibrated on `source` if there is one."""
     if made := made_before(service, receipt):
         return made
+    base = base_of_upload(service.registry, name)
+    predecessor = base.predecessor if inherit else None
     model, draft = inspect(), Draft()
     check_classes(model.classes, service.settings)
     part = draft_part(draft, [model.member])
@@ -92,16 +96,20 @@ def register_model(
     box = open_engine(record.box, [model.member.program or model.member.skops])
     probe_rows = model.sample.take(slice(PROBE_ROWS))
     probe = draft_probe(draft, probe_rows, box.probabilities(probe_rows))
-    record = replace(record, box=replace(record.box, probe_blob=probe))
-    if source is not None:
-        upload = read_upload(record, source, choices)
-        reading = upload.reading
-        calibrated = calibrate_box(service, draft, box, upload.rows, reading.locate, upload.options)
-        warnings = (*reading.notices, *calibrated.notices)
-        record = replace(record, calibration=calibrated.record, warnings=warnings)
-    return service.registry.publish(
-        name, record, draft, activate=activate and source is not None, receipt=receipt
+    record = VersionRecord(
+        replace(record.box, probe_blob=probe), training=carried_training(predecessor, record.box)
     )
+    if source is None:
+        return service.registry.publish(name, record, draft, activate=False, receipt=receipt)
+    upload = read_upload(record, predecessor, source, choices)
+    reading, rows = upload.reading, upload.rows
+    calibrated = calibrate_box(
+        service, draft, record.box, box, rows, reading.locate, upload.options
+    )
+    warnings = (*reading.notices, *calibrated.notices)
+    record = replace(record, calibration=calibrated.record, warnings=warnings)
+    activate = activation(service, name, choices.activate, base.live_moved_at, record, rows)
+    return service.registry.publish(name, record, draft, activate=activate, receipt=receipt)
 
 
 def move_alias(service: Service, name: str, alias: str, number: int) -> Version:

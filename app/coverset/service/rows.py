@@ -1,5 +1,6 @@
 """Labelled rows: reading them, hashing them, and refusing those that would void the promise."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from coverset.arrays import Hashes, Ints
 from coverset.conformal.overlap import measure_overlap
 from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
 from coverset.registry.blobs import Blobs
-from coverset.registry.packing import LabelledRows, unpack
+from coverset.registry.packing import LabelledRows, pack, unpack
 from coverset.registry.records import Options, Version
 from coverset.tables.combine import concatenate, conform
 from coverset.tables.fingerprint import fingerprints
@@ -83,17 +84,43 @@ def feature_hashes(table: Table) -> Hashes:
     return fingerprints(table, table.schema.derive(_feature_positions))
 
 
-def row_hashes(table: Table, labels: Ints) -> Hashes:
-    return feature_hashes(table) + labels.astype(np.uint64) * _LABEL_STRIDE
+def rounded(table: Table) -> Table:
+    """In float32, where a row is the same from a Parquet file and from its CSV export."""
+    return Table(table.schema, table.values.astype(np.float32).astype(np.float64), table.unseen)
 
 
-def refuse_training_rows(blobs: Blobs, version: Version, hashes: Hashes) -> None:
+def row_hashes(table: Table, labels: Ints, *, exact: bool = False) -> Hashes:
+    features = feature_hashes(table if exact else rounded(table))
+    return features + labels.astype(np.uint64) * _LABEL_STRIDE
+
+
+def pack_hashes(table: Table, labels: Ints) -> bytes:
+    return pack(float32_hashes=row_hashes(table, labels))
+
+
+def _comparable(blobs: Blobs, digest: str, table: Table, labels: Ints) -> tuple[Hashes, Hashes]:
+    """Stored hashes, and those of these rows by the same rule."""
+    [(rule, known)] = unpack(blobs.read(digest)).items()
+    return known, row_hashes(table, labels, exact=rule == "hashes")
+
+
+def seen_hashes(
+    blobs: Blobs, version: Version, table: Table, labels: Ints
+) -> Iterator[tuple[Hashes, Hashes]]:
+    """The version's hashes beside these rows': for its training rows, and its calibration rows."""
+    calibration = version.record.calibration
+    for digest in (version.record.box.training_blob, calibration and calibration.hashes_blob):
+        if digest:
+            yield _comparable(blobs, digest, table, labels)
+
+
+def refuse_training_rows(blobs: Blobs, version: Version, table: Table, labels: Ints) -> None:
     if (digest := version.record.box.training_blob) is None:
         return
-    overlap = measure_overlap(unpack(blobs.read(digest))["hashes"], hashes)
+    overlap = measure_overlap(*_comparable(blobs, digest, table, labels))
     if overlap.excessive:
         raise RowsSeenInTraining(
-            f"{overlap.matching_rows:,} of these {len(hashes):,} rows are ones that {version} was "
+            f"{overlap.matching_rows:,} of these {len(table):,} rows are ones that {version} was "
             f"trained on, where {overlap.natural_rate:.0%} would repeat by nature. The model is "
             "too sure of them, so its sets would be too small. Send rows that it has never seen."
         )
@@ -111,10 +138,10 @@ def refuse_stored_rows(known: Hashes, hashes: Hashes) -> None:
 
 def refuse_seen_rows(blobs: Blobs, version: Version, reading: Reading) -> None:
     """Refuse rows that the version was trained or calibrated on, which would flatter it."""
-    hashes = row_hashes(reading.table, labels_of(reading))
-    refuse_training_rows(blobs, version, hashes)
+    table, labels = reading.table, labels_of(reading)
+    refuse_training_rows(blobs, version, table, labels)
     if calibration := version.record.calibration:
-        refuse_stored_rows(unpack(blobs.read(calibration.hashes_blob))["hashes"], hashes)
+        refuse_stored_rows(*_comparable(blobs, calibration.hashes_blob, table, labels))
 
 
 def some_rows(reading: Reading, rows: Ints) -> Reading:

@@ -15,7 +15,8 @@ from coverset.errors import Unavailable
 from coverset.registry.records import Options
 from coverset.service.context import Service
 from coverset.service.manifests import import_manifests
-from coverset.service.scoring import u_of
+from coverset.service.rows import feature_hashes
+from coverset.service.scoring import Randomizer, u_gain
 from coverset.tables.schema import Column, Schema
 from coverset.tables.table import Table
 
@@ -33,7 +34,8 @@ def warm_up() -> None:
     engine.warm_up()
     table = Table(Schema((Column("a"), Column("b"))), np.full((1, 2), 0.5))
     probabilities = as_probabilities(table.values, 2, logits=False)
-    u = u_of(table, Options(), None)
+    u = Randomizer(table.schema, Options(), u_gain(table, 0)).u(table, None)
+    feature_hashes(table)
     scores = Score().of_true_labels(probabilities[0], np.zeros(1, np.int64), u)
     Calibration(scores, 2, Score()).predict(probabilities, u, 0.1)
 

@@ -70,6 +70,7 @@ class FileSource(InferringSource):
         self._groups, self._ids, self._u = groups, ids, u
         self._grid = open_grid(data, limits, filename, options.sheet, options.encoding)
         self._opened: Sheet | None = None
+        self._usual_group_column: str | None = None
         # The positions of the columns that the options name.
         self._roles: dict[str, int] = {}
         self._sampled: tuple[Ints | None, Marks] | None = None
@@ -117,6 +118,10 @@ class FileSource(InferringSource):
         self._attach_lists(reading, rows)
         return reading
 
+    def take_groups_from(self, name: str) -> None:
+        if self._groups is None and self._options.group_column is None:
+            self._usual_group_column = name
+
     def _open(self, schema: Schema | None, classes: Sequence[Label] = ()) -> Sheet:
         """Find the table once, so that every reading has the same rows."""
         if self._opened is None:
@@ -133,6 +138,8 @@ class FileSource(InferringSource):
             header_row = find_header(self._grid.top, names, schema, classes, stated)
             sheet = Sheet(self._grid, header_row, self._limits)
             self._roles = {option: sheet.position(option, name) for option, name in roles.items()}
+            if (usual := self._usual_group_column) and (at := sheet.header.find(usual)) is not None:
+                self._roles["group_column"] = at
             sheet.header.reserved.update(self._roles.values())
             self._opened = sheet
         return self._opened
@@ -178,6 +185,8 @@ class FileSource(InferringSource):
             reading.u = None if reading.u is None else reading.u[rows]
         if "group_column" in self._roles:
             reading.groups = self._keys("group_column", rows)
+            names = self._open(None).header.names
+            reading.group_column = names[self._roles["group_column"]] if names else None
         if "id_column" in self._roles:
             reading.ids = self._keys("id_column", rows)
 

@@ -41,6 +41,7 @@ class InferringSource(ABC):
         exclude: Sequence[str] = (),
         known: Schema | None = None,
         excluded_before: Sequence[str] = (),
+        ignored: Sequence[str] = (),
     ) -> tuple[Schema, list[Notice]]:
         header = self._columns(known)
         positions, named = _name_columns(header, known)
@@ -53,7 +54,7 @@ class InferringSource(ABC):
         for name, position in positions.items():
             if name in exclude or (position is not None and position in dropped):
                 continue
-            if position is None:
+            if position is None or name in ignored:
                 columns[name] = Column(name, "ignored")
                 continue
             before = earlier.get(name)
@@ -61,7 +62,9 @@ class InferringSource(ABC):
             column = columns[name] = self._describe(name, cells, before, notices)
             if before and not before.feature:
                 columns[name] = replace(column, feature=False)
-            elif reason := why_useless(column, cells):
+            elif (not before or before.kind == "ignored") and (
+                reason := why_useless(column, cells)
+            ):
                 reasons[name] = reason
         useful = [name for name, c in columns.items() if c.kind != "ignored" and c.feature]
         if all(name in reasons for name in useful):
@@ -106,7 +109,9 @@ class InferringSource(ABC):
         self, name: str, cells: Floats | Coded, before: Column | None, notices: list[Notice]
     ) -> Column:
         if not isinstance(cells, Coded):
-            return Column(name)
+            return Column(name, categories=before.categories if before else ())
+        if before and before.kind == "text":
+            return Column(name, "text")
         if before and before.holds_strings:
             return Column(name, "category", _categories(cells, before.categories))
         counts = cells.counts()

@@ -20,7 +20,7 @@ from coverset.tables.labels import match_json_labels
 from coverset.tables.schema import Column, Label, Schema
 from coverset.tables.side_lists import attach_side_lists, check_length
 from coverset.tables.source import Reading
-from coverset.tables.spelling import Coded
+from coverset.tables.spelling import Coded, category_text
 from coverset.tables.table import Table
 
 _FEW_ROWS = 16
@@ -48,6 +48,7 @@ class JsonSource(InferringSource):
 
     __slots__ = (
         "_gathered",
+        "_group_column",
         "_groups",
         "_header",
         "_ids",
@@ -77,6 +78,7 @@ class JsonSource(InferringSource):
         self._limits = limits
         self._labels, self._groups, self._ids, self._u = labels, groups, ids, u
         self._header: Header | None = None
+        self._group_column: str | None = None
         self._gathered: list[list[Floats | Coded] | None] | None = None
         self._names = None if columns is None else self._check_names(columns, records)
         self._locate = _LOCATE_ROW if records is None else _LOCATE_RECORD
@@ -102,7 +104,7 @@ class JsonSource(InferringSource):
         self, schema: Schema, classes: Sequence[Label] = (), *, new_classes: bool = False
     ) -> Reading:
         rows = self._rows
-        if self._header is not None and self._header.assigned:
+        if self._header is not None and (self._header.assigned or self._header.reserved):
             plan = self._plan_as_inferred(schema, self._header)
         elif self._width is None:
             plan = schema.derive(_plan_for_records)
@@ -121,7 +123,24 @@ class JsonSource(InferringSource):
             )
         if self._groups is not None or self._ids is not None or self._u is not None:
             attach_side_lists(reading, len(rows), self._groups, self._ids, self._u)
+            reading.group_column = self._group_column
         return reading
+
+    def take_groups_from(self, name: str) -> None:
+        header = self._columns(None)
+        if (position := header.find(name)) is None:
+            return
+        header.reserved.add(position)
+        if self._groups is not None:
+            return
+        cells = self._sample(position, Column(name, "category"))
+        assert isinstance(cells, Coded)
+        texts = ["" if value is None else category_text(value) for value in cells.values]
+        if "" in texts:
+            place = self._locate(cells.first_row(texts.index("")))
+            raise bad_cell(place, name, "the group is missing. Give each row one.")
+        self._groups = [texts[code] for code in cells.codes.tolist()]
+        self._group_column = name
 
     def _plan_as_inferred(self, schema: Schema, header: Header) -> RowPlan:
         positions = header.bind(schema)

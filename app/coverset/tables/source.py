@@ -21,6 +21,8 @@ class Reading:
     labels: Ints | None = None
     classes: tuple[Label, ...] = ()
     groups: list[str] | None = None
+    # The name of the column that they came from.
+    group_column: str | None = None
     ids: list[str] | None = None
     u: Floats | None = None
     notices: list[Notice] = field(default_factory=list)
@@ -41,13 +43,17 @@ class Source(Protocol):
         exclude: Sequence[str] = (),
         known: Schema | None = None,
         excluded_before: Sequence[str] = (),
+        ignored: Sequence[str] = (),
     ) -> tuple[Schema, list[Notice]]:
         """Choose the columns to train a new model on, without those in `exclude`.
 
-        Columns that cannot help become `ignored`. Those of `known` come first, in its order and
-        spelling, and it names the columns of rows that came without names. Those in
-        `excluded_before` are left out too, but need not be there.
+        Those of `known` come first and keep their order, spelling and kind, and it names the
+        columns of rows that came without names. Other columns that cannot help become `ignored`,
+        like those so listed. Those in `excluded_before` are left out too, but need not be there.
         """
+
+    def take_groups_from(self, name: str) -> None:
+        """Before any reading: make this column the groups and no feature, if the rows have it."""
 
     def header_names(self, schema: Schema) -> dict[str, str]:
         """What the sender calls each of the columns that it binds to `schema` by position."""

@@ -55,6 +55,9 @@ class TableSource(InferringSource):
         )
         return Reading(table, self._locate, labels, extended, notices=[*self._notices, *unseen])
 
+    def take_groups_from(self, name: str) -> None:
+        """These rows hold only the columns that a model reads."""
+
     def _columns(self, schema: Schema | None) -> Header:
         return self._header
 

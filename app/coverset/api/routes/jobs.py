@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from coverset.api import views
 from coverset.api.bodies import (
     FLOWERS,
-    ColumnOption,
     Draws,
     JsonRowsOrFeedback,
     Label,
@@ -38,7 +37,6 @@ class RefitRequest(RefitChoices, JsonRowsOrFeedback):
 class RefitForm(RefitChoices, LabelledFileRows):
     u: Draws = None
     groups: Many[str] | None = None
-    group_column: ColumnOption = None
 
 
 class JobList(BaseModel):

@@ -14,8 +14,9 @@ from coverset.blackbox.intake import inspect_model
 from coverset.errors import InvalidInput
 from coverset.registry import catalog, records
 from coverset.service import register
+from coverset.service.activation import not_moved
 from coverset.service.choices import (
-    CalibrationChoices,
+    ActivationChoices,
     Choices,
     Count,
     FileChoices,
@@ -53,12 +54,11 @@ class NewVersion(Choices):
     )
 
 
-class ModelUpload(CalibrationChoices, FileChoices):
+class ModelUpload(ActivationChoices, FileChoices):
     model: UploadFile = Field(description="A fitted scikit-learn classifier, saved by skops.")
     file: UploadFile | None = Field(None, description="Labelled rows to calibrate on at once.")
     label_column: ColumnOption = None
     u: Draws = None
-    activate: bool = Field(True, description="Point `live` at it, if it is calibrated.")
 
 
 class AliasTarget(Choices):
@@ -75,7 +75,7 @@ class Alias(BaseModel):
 
 def created(response: Response, version: records.Version) -> views.Version:
     response.headers["Location"] = f"/models/{version.model}/versions/{version.number}"
-    return views.Version.of(version)
+    return views.Version.of(version, warnings=[*version.record.warnings, *not_moved(version)])
 
 
 @router.get("/models")
@@ -138,9 +138,7 @@ async def create_version_file(
     def upload() -> records.Version:
         source = form.open(file.file.read(), file.filename, limits) if file else None
         inspect = partial(inspect_model, form.model.file.read(), limits)
-        return register.register_model(
-            runtime.service, name, inspect, source, form, form.activate, receipt
-        )
+        return register.register_model(runtime.service, name, inspect, source, form, receipt)
 
     return created(response, await runtime.offload(upload))
 

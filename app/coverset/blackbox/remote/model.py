@@ -44,7 +44,10 @@ class Changed(RemoteFailed):
 
 
 class _Calls:
-    """Asks for any number of rows, a batch at a time, each with a few probe rows after it."""
+    """Asks for any number of rows, a batch at a time, each with a few probe rows after it.
+
+    Logits come back as they are.
+    """
 
     n_models = 1
     nbytes = 0
@@ -82,8 +85,9 @@ class _Calls:
             raise RemoteFailed(f"{error.summary} That was for its probe rows.") from None
         self._check_at = time.monotonic() + _RECHECK_SECONDS
 
-    def _compare(self, probabilities: Floats) -> None:
+    def _compare(self, outputs: Floats) -> None:
         assert self._probe is not None
+        probabilities = as_probabilities(outputs, outputs.shape[1], logits=self._endpoint.logits)[0]
         drift = float(np.abs(probabilities - self._probe.probabilities[: len(probabilities)]).max())
         if drift > self._endpoint.tolerance:
             self._check_at = 0.0
@@ -120,7 +124,7 @@ class _Calls:
             raise Refused(f"{subject} {bad}") from None
         except BadRow as bad:
             raise Refused(f"{subject} gave a bad answer: {bad.reason}") from None
-        return checked
+        return values if endpoint.logits else checked
 
 
 class RemoteModel:
@@ -148,6 +152,15 @@ class RemoteModel:
         self._calls.check(seconds)
 
     def probabilities(self, table: Table) -> Floats:
+        outputs = self._outputs(table)
+        if not self._endpoint.logits:
+            return outputs
+        return as_probabilities(outputs[0], outputs.shape[2], logits=True)
+
+    def logits(self, table: Table) -> Floats:
+        return self._outputs(table)
+
+    def _outputs(self, table: Table) -> Floats:
         rows = self._own_columns(table)
         check_cells(self._endpoint, rows)
         try:
