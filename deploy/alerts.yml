@@ -11,6 +11,15 @@ groups:
         annotations:
           summary: "Version {{ $labels.version }} of {{ $labels.model }} misses more labels than it promises. Recalibrate it on recent rows."
 
+      - alert: CoversetUnverified
+        expr: max by (model, version) (coverset_unverified) == 1
+        # Labels that come in parts look picked until the last part is in.
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "The labelled rows of {{ $labels.model }} look picked, so nothing checks its coverage."
+
       - alert: CoversetSetSizesMoved
         expr: |
           max by (model, version) (

@@ -18,6 +18,20 @@ tests:
               summary: Version 2 of m misses more labels than it promises. Recalibrate it on recent rows.
       - { eval_time: 3m, alertname: CoversetUndercovering }
 
+  - name: labels must stay unverified for an hour
+    interval: 1m
+    input_series:
+      - { series: 'coverset_unverified{model="picked",version="2"}', values: 1x70 }
+      - { series: 'coverset_unverified{model="in-parts",version="2"}', values: 1x30 0x40 }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: CoversetUnverified }
+      - eval_time: 65m
+        alertname: CoversetUnverified
+        exp_alerts:
+          - exp_labels: { model: picked, version: "2", severity: warning }
+            exp_annotations:
+              summary: The labelled rows of picked look picked, so nothing checks its coverage.
+
   - name: sizes and categories count only with enough rows
     interval: 1m
     input_series:

@@ -16,7 +16,8 @@ from coverset.cli.examples import write_examples
 from coverset.cli.main import app
 from coverset.export import to_skops
 from tests.client import pumps
-from tests.samples import outputs, probabilities_model
+from tests.monitoring.traffic import label, one_label_short, serve
+from tests.samples import CLASSES, as_csv, outputs, probabilities_model
 from tests.servers import free_port, ok
 
 QUICK = "-l fault --estimator logistic_regression --folds 2"
@@ -66,6 +67,34 @@ def test_from_a_table_to_monitored_sets(server, run, name):
     rows.assign(fault="seal").to_csv("wrong.csv", index=False)
     run(f"feedback {name} wrong.csv --id-column pump -l fault")
     assert "undercovering" in run(f"monitor {name}", 3).stdout
+
+
+def test_a_short_label_fails_the_gate_and_the_monitor(server, run, name):
+    probabilities_model(server, name, 1500, scope="label")
+    data = one_label_short(server, name)
+    Path("rows.csv").write_bytes(as_csv(CLASSES, **data))
+    gate = f"evaluate {name} rows.csv -l label --min-coverage"
+    assert "for cow (0.730)" in run(f"{gate} 0.85", 3).stderr
+    run(f"{gate} 0.7")
+    label(server, name, *serve(server, name, len(data["rows"]), data=data)[:2])
+    assert ["undercovering", "for", "cow"] in map(
+        str.split, run(f"monitor {name}", 3).stdout.splitlines()
+    )
+
+
+def test_many_small_healthy_labels_pass_the_gate(server, run, name):
+    classes = [f"c{at}" for at in range(50)]
+    probabilities_model(server, name, 1500, classes, scope="label")
+    Path("rows.csv").write_bytes(as_csv(classes, **outputs(5000, 1, classes)))
+    report = json.loads(run(f"evaluate {name} rows.csv -l label --min-coverage 0.87 --json").stdout)
+    assert min(each["coverage"] for each in report["by_label"]) < 0.8
+
+
+def test_picked_labels_have_an_exit_code_of_their_own(server, run, name):
+    probabilities_model(server, name)
+    picked = [row[:2] for row in zip(*serve(server, name, 500), strict=True) if len(row[2]) > 1]
+    label(server, name, *zip(*picked, strict=True))
+    assert "unverified" in run(f"monitor {name}", 5).stdout
 
 
 def test_push_converts_joblib_and_sends_skops(run, name):

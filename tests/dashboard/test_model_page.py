@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.monitoring.traffic import grouped_model, label, one_label_short, serve, wards
 from tests.samples import CLASSES, as_csv, blobs, outputs, probabilities_model
 from tests.servers import ok, problem
 
@@ -117,6 +118,28 @@ def test_evaluate_a_file(server, name, visitor):
     visitor.drop(as_csv(CLASSES, outputs(400, 1)["rows"], outputs(400, 2)["labels"]))
     visitor.press("Evaluate")
     expect(visitor.card("Result")).to_contain_text("Below target")
+
+
+def test_a_short_label_is_named_in_production_and_in_an_evaluation(server, name, visitor):
+    probabilities_model(server, name, 1500, scope="label")
+    data = one_label_short(server, name)
+    report_labels(server, name, **data)
+    visitor.open(f"models/{name}")
+    expect(visitor.card("Promise")).to_contain_text("It falls short for cow.")
+    visitor.tab("Evaluate")
+    visitor.drop(as_csv(CLASSES, **data))
+    visitor.press("Evaluate")
+    expect(visitor.card("Result")).to_contain_text("Below target")
+    expect(visitor.card("Result")).to_contain_text("It falls short for cow.")
+
+
+def test_groups_are_drawn_and_picked_labels_are_unverified(server, name, visitor):
+    grouped_model(server, name)
+    served = zip(*serve(server, name, 500, data=wards(500, 1)), strict=True)
+    label(server, name, *zip(*(row[:2] for row in served if len(row[2]) > 1), strict=True))
+    visitor.open(f"models/{name}")
+    expect(visitor.card("Promise")).to_contain_text("Unverified")
+    assert len(visitor.chart("Live coverage by group")["x"]) == 5
 
 
 def test_type_or_paste_a_row_and_move_alpha(server, name, visitor, page):

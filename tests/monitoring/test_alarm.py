@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from benchmarks import alarm as simulation
 from coverset.conformal import alarm
+from tests.monitoring import simulation
 
 
 def test_the_statistic_is_a_bounded_sum_of_log_likelihood_ratios():
@@ -60,3 +60,32 @@ def test_no_allowance_is_made_where_every_row_has_a_label():
 
 def test_no_allowance_is_made_for_a_new_class():
     assert (alarm.allowances(9 * np.arange(300), np.full(300, 2), np.array([99, 99])) == 1).all()
+
+
+def test_each_stratum_has_the_statistic_of_its_own_labels():
+    random = np.random.default_rng(0)
+    covered, strata = random.random(900) < 0.7, random.integers(3, size=900)
+    rates = random.choice([0.1, 0.2], 900)
+    path = alarm.statistics(covered, rates, strata)
+    for own in (strata == each for each in range(3)):
+        assert path[own] == pytest.approx(alarm.statistics(covered[own], rates[own]))
+
+
+def test_with_positions_the_unlabelled_rows_count_as_covered():
+    random = np.random.default_rng(0)
+    has_label = random.random(900) < 0.5
+    covered, rates = ~has_label | (random.random(900) < 0.6), np.full(900, 0.12)
+    path = alarm.statistics(covered[has_label], rates[has_label], None, np.flatnonzero(has_label))
+    assert path.max() > alarm.THRESHOLD
+    assert path == pytest.approx(alarm.statistics(covered, rates)[has_label])
+
+
+@pytest.mark.parametrize(("k", "n"), [(2, 100), (10, 30), (100, 100)])
+def test_healthy_strata_together_rarely_raise_it(k, n):
+    assert simulation.strata_false_alarm_rate(k, n, runs=200) <= 0.02
+
+
+@pytest.mark.parametrize("k", [2, 10, 100])
+def test_one_short_stratum_is_caught_and_so_is_an_overall_drop(k):
+    assert np.mean(simulation.strata_delays(k, 500, 60) <= 600) >= 0.95
+    assert np.mean(simulation.strata_delays(k, 500, 60, everywhere=True) <= 500) >= 0.95

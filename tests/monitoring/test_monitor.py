@@ -4,24 +4,13 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 from scipy.stats import binomtest
 
 from tests.conftest import ROOT
-from tests.monitoring.traffic import label, monitor, serve
-from tests.samples import CLASSES, coverage, outputs, probabilities_model, warning_codes
+from tests.monitoring.traffic import gauges, grouped_model, label, monitor, serve, wards
+from tests.samples import CLASSES, coverage, probabilities_model, warning_codes
 from tests.scale.programs import program
 from tests.servers import ok, problem
-
-
-def gauges(server, name):
-    families = text_string_to_metric_families(server.http.get("/metrics").text)
-    return {
-        (sample.name.removeprefix("coverset_"), sample.labels.get("label")): sample.value
-        for family in families
-        for sample in family.samples
-        if sample.labels.get("model") == name
-    }
 
 
 def test_before_any_label_it_compares_sizes_at_each_alpha(service, name):
@@ -94,6 +83,7 @@ def test_labels_sorted_by_class_leave_it_quiet(service, name):
     assert reports[0]["coverage"] < 0.5
     assert "uneven_labels" in warning_codes(reports[0])
     assert [report["alarm"]["last_raised_at"] for report in reports] == [None] * 3
+    assert [report["status"] for report in reports] == ["unverified", "unverified", "ok"]
     assert reports[-1]["warnings"] == []
 
 
@@ -104,9 +94,8 @@ def test_only_a_calibrated_version_is_monitored(server, name):
 
 
 def test_the_rules_and_the_page_name_only_metrics_that_exist(server, name):
-    probabilities_model(server, name)
-    data = outputs(5, 1)
-    label(server, name, *serve(server, name, 5, data=data)[:2])
+    grouped_model(server, name)
+    label(server, name, *serve(server, name, 5, data=wards(5, 1))[:2])
     exposed = set(re.findall(r"^coverset_\w+", server.http.get("/metrics").text, re.MULTILINE))
     for path in ("deploy/alerts.yml", "docs/monitoring.md"):
         named = set(re.findall(r"coverset_\w+", (ROOT / path).read_text()))

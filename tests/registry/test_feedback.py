@@ -9,9 +9,10 @@ import sqlalchemy as sa
 from coverset.registry import history, served
 from coverset.registry.history import Moment, Totals
 from coverset.registry.relations import late_labels, ledgers
-from coverset.registry.served import MEMBER, Batch, LateLabel, ServedRow
+from coverset.registry.served import MEMBER, Batch, ServedRow
 from coverset.registry.writer import ROWS_AT_ONCE
 from tests.registry.versions import at_once, publish
+from tests.samples import CLASSES
 
 
 @pytest.fixture
@@ -31,12 +32,9 @@ def serve(registry, version, ids, fingerprint=-(2**63)):
 
 
 def label(registry, version, positions):
-    labels = {
-        row_id: LateLabel(str(position), {version.uid: members(position)})
-        for row_id, position in positions.items()
-    }
+    labels = {row_id: CLASSES[position] for row_id, position in positions.items()}
     with registry.database.write(exclusive=False) as connection:
-        return served.credit(connection, registry.database, version.model, labels)
+        return served.credit(connection, registry.database, version.model, labels, {})
 
 
 def record(registry, version):

@@ -17,9 +17,10 @@ from coverset.jobs.queue import Status
 from coverset.registry import catalog
 from coverset.registry.loaded import LoadedVersion
 from coverset.service.context import Service
+from coverset.service.label_log import Coverage
 from coverset.service.monitor import MonitorReport
 from coverset.service.predict import Prediction
-from coverset.tables.schema import spell
+from coverset.tables.schema import Label, spell
 
 _BUCKETS = (0.0002, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 _BY_VERSION = ("model", "version")
@@ -64,6 +65,8 @@ _MONITOR_GAUGES = {
     "alarm_statistic": "The evidence of undercoverage.",
     "alarm_threshold": "The evidence at which the alarm is raised.",
     "undercovering": "Whether the alarm is raised.",
+    "unverified": "Whether the labelled rows cannot speak for the served ones.",
+    "undercovering_strata": "For how many labels or groups the alarm is raised.",
     "recent_mean_set_size": "Over the newest kept rows.",
     "calibration_mean_set_size": "At calibration, for the alphas of those rows.",
     "recent_unseen_category_share": "The share of those rows with a category new to the model.",
@@ -73,8 +76,12 @@ _LABEL_GAUGES = {
     "label_rows": "Labelled rows by true label.",
     "label_coverage": "Coverage by true label.",
 }
-# Of a version with more labels, the commonest get series.
-_MOST_LABEL_SERIES = 100
+_GROUP_GAUGES = {
+    "group_rows": "Labelled rows by group.",
+    "group_coverage": "Coverage by group.",
+}
+# Of a version with more labels or groups, those that undercover and the commonest get series.
+_MOST_SERIES = 100
 
 
 def _figures(report: MonitorReport) -> dict[str, float | None]:
@@ -89,6 +96,8 @@ def _figures(report: MonitorReport) -> dict[str, float | None]:
         "alarm_statistic": report.alarm.statistic,
         "alarm_threshold": report.alarm.threshold,
         "undercovering": report.status == "undercovering",
+        "unverified": report.status == "unverified",
+        "undercovering_strata": len(report.alarm.strata),
         "recent_mean_set_size": report.recent.mean_size,
         "calibration_mean_set_size": report.recent.calibration_mean_size,
         "recent_unseen_category_share": report.recent.unseen_category_share,
@@ -96,10 +105,18 @@ def _figures(report: MonitorReport) -> dict[str, float | None]:
     }
 
 
+def _series_name(stratum: Label | None) -> str:
+    return "" if stratum is None else spell(stratum)
+
+
 def _monitor_gauges(reports: list[MonitorReport]) -> list[Metric]:
     gauges = {
         name: GaugeMetricFamily(f"coverset_{name}", meaning, labels=(*_BY_VERSION, *more))
-        for meanings, more in ((_MONITOR_GAUGES, ()), (_LABEL_GAUGES, ("label",)))
+        for meanings, more in (
+            (_MONITOR_GAUGES, ()),
+            (_LABEL_GAUGES, ("label",)),
+            (_GROUP_GAUGES, ("group",)),
+        )
         for name, meaning in meanings.items()
     }
     for report in reports:
@@ -107,9 +124,16 @@ def _monitor_gauges(reports: list[MonitorReport]) -> list[Metric]:
         for name, value in _figures(report).items():
             if value is not None:
                 gauges[name].add_metric(version, value)
-        for each in nlargest(_MOST_LABEL_SERIES, report.by_label, key=lambda each: each.n):
-            gauges["label_rows"].add_metric((*version, spell(each.label)), each.n)
-            gauges["label_coverage"].add_metric((*version, spell(each.label)), each.coverage)
+        failing = set(map(_series_name, report.alarm.strata))
+        breakdowns: dict[str, dict[str, Coverage]] = {
+            "label": {_series_name(each.label): each for each in report.by_label},
+            "group": {_series_name(each.group): each for each in report.by_group},
+        }
+        for kind, parts in breakdowns.items():
+            ranked = [(name in failing, part.n, name) for name, part in parts.items()]
+            for _, n, name in nlargest(_MOST_SERIES, ranked):
+                gauges[f"{kind}_rows"].add_metric((*version, name), n)
+                gauges[f"{kind}_coverage"].add_metric((*version, name), parts[name].coverage)
     return list(gauges.values())
 
 

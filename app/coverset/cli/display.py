@@ -58,9 +58,13 @@ def _promise(guarantee: Guarantee | None) -> str:
     return f"{guarantee.target} {guarantee.scope} by {guarantee.method} (proven: {proven})"
 
 
+def stratum_name(stratum: object) -> str:
+    return "(missing)" if stratum is None else str(stratum)
+
+
 def _breakdown(title: str, parts: Iterable[tuple[object, Coverage]]) -> None:
     rows = [
-        (str(key), part.n, part.coverage, part.coverage_interval)
+        (stratum_name(key), part.n, part.coverage, part.coverage_interval)
         + ((part.mean_size,) if isinstance(part, Summary) else ())
         for key, part in parts
     ]
@@ -159,6 +163,9 @@ def _evaluation(report: Evaluation) -> None:
         {
             "version": report.version,
             "target": _promise(report.guarantee),
+            "verdict": report.verdict.status,
+            "undercovering for": list(map(stratum_name, report.verdict.strata)),
+            "unlucky for": list(map(stratum_name, report.verdict.unlucky_strata)),
             "rows": report.n,
             "coverage": report.coverage,
             "95% interval": report.coverage_interval,
@@ -168,9 +175,10 @@ def _evaluation(report: Evaluation) -> None:
         }
     )
     _breakdown("label", [(each.label, each) for each in report.by_label])
+    _breakdown("group", [(each.group, each) for each in report.by_group])
     _breakdown("set size", [(each.size, each) for each in report.by_size])
     for column, parts in report.by_column.items():
-        _breakdown(column, [(each.value or "(missing)", each) for each in parts])
+        _breakdown(column, [(each.value, each) for each in parts])
 
 
 @display.register
@@ -192,6 +200,7 @@ def _monitor(report: Monitor) -> None:
         {
             "version": report.version,
             "status": report.status,
+            "undercovering for": list(map(stratum_name, report.alarm.strata)),
             "served": report.served,
             "labelled": report.labelled,
             "target": report.target,
@@ -202,3 +211,4 @@ def _monitor(report: Monitor) -> None:
         }
     )
     _breakdown("label", [(each.label, each) for each in report.by_label])
+    _breakdown("group", [(each.group, each) for each in report.by_group])

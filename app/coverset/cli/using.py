@@ -9,6 +9,8 @@ from typer import BadParameter, Option
 from coverset.cli.options import FILE, SETS, VERSION, LabelColumn, Name, Table
 from coverset.cli.session import Session, Status, calls_server, json_of, leave, note, printable
 
+_UNVERIFIED = 5
+
 
 @calls_server(SETS, VERSION, FILE)
 def predict(
@@ -57,7 +59,11 @@ def evaluate(
     file: Table,
     labels: LabelColumn,
     min_coverage: Annotated[
-        float | None, Option(help="Exit with 3 if the coverage is below this, such as 0.87.")
+        float | None,
+        Option(
+            help="Exit with 3 if coverage, or that of an undercovering label or group, "
+            "is below this, such as 0.87."
+        ),
     ] = None,
     by: Annotated[
         list[str] | None, Option(help="A column to break coverage down by. Repeat it for more.")
@@ -71,8 +77,20 @@ def evaluate(
     with session.working("Evaluating"):
         report = session.client.evaluate(name, file, labels, by=by or (), seed=seed, **options)
     session.show(report)
-    if min_coverage is not None and report.coverage < min_coverage:
+    if min_coverage is None:
+        return
+    if report.coverage < min_coverage:
         leave(Status.UNDERCOVERING, f"Coverage {report.coverage:.6g} is below {min_coverage}.")
+    from coverset.cli.display import stratum_name
+
+    coverages = {each.group: each.coverage for each in report.by_group}
+    by_stratum: dict[Any, float] = coverages or {
+        each.label: each.coverage for each in report.by_label
+    }
+    # Among many small strata, some always lie under any level by chance.
+    if short := [each for each in report.verdict.strata if by_stratum[each] < min_coverage]:
+        named = ", ".join(f"{stratum_name(each)} ({by_stratum[each]:.3f})" for each in short)
+        leave(Status.UNDERCOVERING, f"Coverage is below {min_coverage} for {named}.")
 
 
 @calls_server(FILE)
@@ -97,8 +115,11 @@ def feedback(
 
 @calls_server(VERSION)
 def monitor(session: Session, name: Name, **options: Any) -> None:
-    """Show live coverage. Exit with 3 if it has fallen short."""
+    """Show live coverage. Exit with 3 if it has fallen short, and with 5 if it is unverified."""
     report = session.client.monitor(name, **options)
     session.show(report)
     if report.status == "undercovering":
         leave(Status.UNDERCOVERING, "The version covers less than it promised. Recalibrate it.")
+    if report.status == "unverified":
+        note("The labelled rows cannot speak for the served ones. Label the other rows too.")
+        raise typer.Exit(_UNVERIFIED)

@@ -27,6 +27,16 @@ class LabelSummary(Summary):
     label: Label
 
 
+class GroupSummary(Summary):
+    group: str | None
+
+
+class Verdict(Struct):
+    status: str
+    strata: list[Label | None]
+    unlucky_strata: list[Label | None]
+
+
 class SizeSummary(Summary):
     size: int
 
@@ -62,8 +72,10 @@ class Evaluation(Summary):
     version: int
     alpha: float
     guarantee: Guarantee
+    verdict: Verdict
     worst_slab: WorstSlab | None
     by_label: list[LabelSummary]
+    by_group: list[GroupSummary]
     by_size: list[SizeSummary]
     by_column: dict[str, list[ValueSummary]]
     largest_gaps: Gaps
@@ -100,6 +112,10 @@ class LabelCoverage(Coverage):
     label: Label
 
 
+class GroupCoverage(Coverage):
+    group: str | None
+
+
 class PeriodCoverage(Coverage):
     start: datetime
 
@@ -108,6 +124,7 @@ class Alarm(Struct):
     statistic: float
     threshold: float
     last_raised_at: datetime | None
+    strata: list[Label | None]
 
 
 class Traffic(Struct):
@@ -127,6 +144,7 @@ class Monitor(Traffic):
     coverage: float | None
     coverage_interval: tuple[float, float] | None
     by_label: list[LabelCoverage]
+    by_group: list[GroupCoverage]
     over_time: list[PeriodCoverage]
     recent: Traffic
     calibration_age_seconds: float

@@ -1,7 +1,8 @@
 """An alarm for undercoverage that may be looked at after every label.
 
 It is a CUSUM of the evidence that a miss has twice the odds that a healthy version could show.
-Labels come in the order that their rows were served.
+Labels come in the order that their rows were served. Where each stratum has a promise, each has a
+CUSUM too. They need no higher threshold, since together they take one step for each label.
 """
 
 import math
@@ -18,7 +19,9 @@ _MISS_EVIDENCE = math.log(2)
 
 # One calibration in 20 misses more often than the first quantile. Odds up to `_SLACK` times the
 # allowed ones still leave the alarm quiet, and one in 500 goes past that.
-_UNLUCKY, _VERY_UNLUCKY, _SLACK = 0.95, 0.998, 1.17
+_UNLUCKY, _RISK, _SLACK = 0.95, 0.002, 1.17
+# The chance that any of a calibration's strata goes past it.
+_RISK_OF_ALL_STRATA = 0.006
 # However large the calibration, this much more than α's own odds is allowed.
 _LEAST_MARGIN = 1.05
 
@@ -26,14 +29,19 @@ _LEAST_MARGIN = 1.05
 _STRETCHES = (25, 200)
 
 
-def healthy_miss_rates(alphas: Floats, n: int) -> Floats:
-    """For each α, how often an unlucky but sound calibration on n rows misses."""
+def healthy_miss_rates(alphas: Floats, n: int, n_strata: int = 1) -> Floats:
+    """For each α, how often an unlucky but sound calibration on n rows misses.
+
+    The rows may be one of `n_strata` strata, of which the unluckiest must leave the alarm quiet.
+    """
     from scipy.special import betaincinv
 
     ranks = np.array([guarantees.rank(n, alpha, None) for alpha in alphas.tolist()])
-    # Past n, sets hold every class, and only a new class can be missed.
-    ranks = np.minimum(ranks, n)
-    unlucky, worst = (betaincinv(n + 1 - ranks, ranks, q) for q in (_UNLUCKY, _VERY_UNLUCKY))
+    quantiles = _UNLUCKY, 1 - min(_RISK, _RISK_OF_ALL_STRATA / n_strata)
+    # Past n, sets hold every class that the version knows, and luck has no part.
+    unlucky, worst = (
+        np.where(ranks > n, 0, betaincinv(n + 1 - ranks, ranks, q)) for q in quantiles
+    )
     candidates = unlucky, _scale_odds(worst, 1 / _SLACK), _scale_odds(alphas, _LEAST_MARGIN)
     rates: Floats = np.maximum.reduce(candidates)
     return rates
@@ -87,14 +95,29 @@ def _allow(positions: Ints, labels: Ints, reference: Ints, stretch: int, factors
                 factors[at] = max(factors[at], min(lean, sparseness))
 
 
-def statistics(covered: Bools, miss_rates: Floats) -> Floats:
-    """The statistic after each label, given the miss rate that is allowed for each."""
-    return _accumulate(_MISS_EVIDENCE * ~covered - np.log1p(np.minimum(miss_rates, 1)))
+def statistics(
+    covered: Bools, miss_rates: Floats, strata: Ints | None = None, positions: Ints | None = None
+) -> Floats:
+    """The statistic of each label's stratum after it, given the miss rate that is allowed for it.
+
+    With `positions` among all served rows, each row without a label counts as covered in every
+    stratum. What evidence is left then holds however the labelled rows were picked.
+    """
+    zeros = np.zeros(len(covered), np.int64)
+    unlabelled = zeros if positions is None else positions - np.arange(len(covered))
+    reliefs = np.log1p(np.minimum(miss_rates, 1))
+    return _accumulate(covered, reliefs, zeros if strata is None else strata, unlabelled)
 
 
 @kernel
-def _accumulate(evidence: Floats) -> Floats:
-    path, level = np.empty_like(evidence), 0.0
-    for at in range(len(evidence)):
-        level = path[at] = min(max(level + evidence[at], 0.0), _CEILING)
+def _accumulate(covered: Bools, reliefs: Floats, strata: Ints, unlabelled: Ints) -> Floats:
+    path = np.empty_like(reliefs)
+    n_strata = strata.max() + 1 if len(strata) else 0
+    levels, passed = np.zeros(n_strata), np.zeros(n_strata, np.int64)
+    for at in range(len(path)):
+        own = strata[at]
+        level = max(levels[own] - (unlabelled[at] - passed[own]) * reliefs[at], 0.0)
+        level += (0.0 if covered[at] else _MISS_EVIDENCE) - reliefs[at]
+        levels[own] = path[at] = min(max(level, 0.0), _CEILING)
+        passed[own] = unlabelled[at]
     return path

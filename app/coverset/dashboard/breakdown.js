@@ -46,3 +46,6 @@ export function labelBreakdown(title, scope) {
   const caveat = scope.startsWith("label") ? "" : " This version promises nothing for a single label.";
   return breakdown(title, `Red marks a label whose whole interval is under the target.${caveat}`, "label", "label");
 }
+
+export const groupBreakdown = (title) =>
+  breakdown(title, "Red marks a group whose whole interval is under the target.", "group", "group");

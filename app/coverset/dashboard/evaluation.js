@@ -1,20 +1,25 @@
 // Checking a version against a file of labelled rows.
 
 import { call, versionPath } from "./api.js";
-import { breakdown, labelBreakdown } from "./breakdown.js";
-import { curveChart, fallsShort, sizeChart } from "./charts.js";
+import { breakdown, groupBreakdown, labelBreakdown } from "./breakdown.js";
+import { curveChart, sizeChart } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { alphaField, columnField } from "./fields.js";
 import { interval, percent, plural, size, target } from "./format.js";
 import { drawn } from "./plot.js";
 import { uploadForm } from "./upload.js";
 import { badge, card, figures, warnings } from "./widgets.js";
+import { SCOPES, shortFor } from "./words.js";
 
 function verdict(report) {
-  const level = report.guarantee.target;
-  const [tone, name, meaning] = fallsShort(report, level)
-    ? ["bad", "Below target", `The whole interval is under the target of ${target(level)}.`]
-    : ["good", "No shortfall shown", `The interval reaches the target of ${target(level)}.`];
+  const { status, strata, unlucky_strata: unlucky } = report.verdict;
+  const aim = `the target of ${target(report.guarantee.target)} ${SCOPES[report.guarantee.scope]}`;
+  const [tone, name, meaning] = {
+    undercovering: ["bad", "Below target", `Coverage is under ${aim}, by more than chance explains.${shortFor(strata)}`],
+    unlucky: ["warn", "Unlucky calibration",
+      `Coverage is under ${aim}, as a calibration of this size may be by chance.${shortFor(unlucky)} Calibrate on more rows.`],
+    ok: ["good", "No shortfall shown", `As far as these rows show, coverage reaches ${aim}.`],
+  }[status];
   return h("section.card.promise", { "aria-label": "Result" },
     h("h2", { tabindex: -1 }, `Sets held the true label in ${percent(report.coverage)} of ${plural(report.n, "row")}.`),
     h("div.status", badge(tone, name), h("span", meaning)));
@@ -35,10 +40,11 @@ function reportOf(report) {
       ["In the worst region found", percent(slab?.coverage),
         slab?.n ? `${interval(slab.coverage_interval)}, ${plural(slab.n, "row")}` : "not measured"],
       ["Labels per set", size(report.mean_size), `${size(report.mean_size_covered)} where it covers`],
-      ["Sets of one label", percent(report.singleton_rate), "a single, clear answer"]),
+      ["Sets of one label", percent(report.singleton_rate), "the promise does not hold for these alone"]),
     h("div.pair",
+      report.by_group.length > 0 && filled(groupBreakdown("Coverage by group"), report.by_group),
       filled(labelBreakdown("Coverage by label", guarantee.scope), report.by_label),
-      filled(breakdown("Coverage by set size", "Whether small sets deserve the same trust as large ones.", "size", "size"), report.by_size),
+      filled(breakdown("Coverage by set size", "Nothing is promised for one size: sets of one label may miss far more often than the rest.", "size", "size"), report.by_size),
       Object.entries(report.by_column).map(([name, rows]) =>
         filled(breakdown(`Coverage by ${name}`, null, "value", "value"), rows)),
       card("Coverage against α", "The grey line is the target. An empty set gets the top label, which lifts coverage above it.", drawn(curveChart(along("alpha"), along("coverage"), report.alpha))),

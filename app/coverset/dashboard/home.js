@@ -82,7 +82,7 @@ function summary(rows) {
   return figures(
     ["Live models", count(rows.filter((row) => row.live).length), `of ${count(rows.length)}${having("unknown") ? `; ${having("unknown")} could not be checked` : ""}`],
     [STATUSES.undercovering.name, h(alarms ? "span.alarming" : "span", count(alarms)), "miss too many true labels"],
-    [STATUSES.ok.name, count(having("ok")), "on the labels reported so far"],
+    [STATUSES.ok.name, count(having("ok")), `on the labels reported so far${having("unverified") ? `; ${having("unverified")} more unverified` : ""}`],
     [STATUSES.no_labels.name, count(having("no_labels")), "live coverage is unchecked"],
   );
 }

@@ -1,14 +1,14 @@
 // A version's promise, whether it holds in production, and the calibration behind it.
 
 import { get, modelPath, versionPath } from "./api.js";
-import { labelBreakdown } from "./breakdown.js";
+import { groupBreakdown, labelBreakdown } from "./breakdown.js";
 import { scoreChart, sizeChart, timeChart } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { count, digits, duration, interval, moment, percent, plural, size } from "./format.js";
 import { plot } from "./plot.js";
 import { poll } from "./polling.js";
 import { card, chips, empty, facts, failure, figures, prose, statusBadge, warnings } from "./widgets.js";
-import { METHODS, STATUSES, promise, smallPrint } from "./words.js";
+import { METHODS, STATUSES, promise, shortFor, smallPrint } from "./words.js";
 
 function liveFigures(monitor) {
   const { recent } = monitor;
@@ -28,21 +28,23 @@ function production(version, signal) {
   const history = plot();
   const noHistory = empty("Nothing to draw until true labels arrive.");
   const byLabel = labelBreakdown("Live coverage by label", version.scope);
-  byLabel.element.hidden = true;
+  const byGroup = groupBreakdown("Live coverage by group");
+  byLabel.element.hidden = byGroup.element.hidden = true;
 
   const { problems } = poll(signal, async () => {
     const monitor = await get(versionPath(version, "monitor"), signal);
     const periods = monitor.over_time.filter((period) => period.n > 0);
     const level = monitor.target;
-    fill(status, statusBadge(monitor.status), h("span", prose(STATUSES[monitor.status].meaning)));
+    fill(status, statusBadge(monitor.status), h("span", prose(STATUSES[monitor.status].meaning), shortFor(monitor.alarm.strata)));
     fill(headline, warnings(monitor.warnings), liveFigures(monitor));
     noHistory.hidden = periods.length > 0;
     history.element.hidden = !periods.length;
     if (periods.length) history.show(timeChart(periods, level));
     byLabel.show(monitor.by_label, level);
+    byGroup.show(monitor.by_group, level);
   });
   const overTime = card("Coverage over time", "By when the rows were served, with intervals.", history.element, noHistory);
-  return { status, body: [problems, headline, h("div.pair", overTime, byLabel.element)] };
+  return { status, body: [problems, headline, h("div.pair", overTime, byGroup.element, byLabel.element)] };
 }
 
 function calibration(version, signal) {

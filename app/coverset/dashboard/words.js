@@ -1,6 +1,6 @@
 // What promises and statuses mean, in plain words.
 
-import { atLeast, target } from "./format.js";
+import { atLeast, count, labelText, target } from "./format.js";
 
 export const METHODS = {
   split: "Split",
@@ -23,6 +23,11 @@ export const STATUSES = {
     name: "Undercovering",
     meaning: "The promise is not being kept: sets miss more often than chance explains. Calibrate or refit on recent rows.",
   },
+  unverified: {
+    tone: "warn",
+    name: "Unverified",
+    meaning: "The rows with true labels look picked, so they cannot speak for the rest. Label the other rows too.",
+  },
   unknown: { tone: "warn", name: "Status unknown" },
   ok: {
     tone: "good",
@@ -36,6 +41,14 @@ export const STATUSES = {
   },
   not_live: { tone: "plain", name: "Not live" },
 };
+
+const MOST_NAMED = 10;
+
+/** A sentence that names the labels or groups that fall short, if any do. */
+export function shortFor(strata) {
+  const more = strata.length > MOST_NAMED ? ` and ${count(strata.length - MOST_NAMED)} more` : "";
+  return strata.length ? ` It falls short for ${strata.slice(0, MOST_NAMED).map(labelText).join(", ")}${more}.` : "";
+}
 
 export const isProven = (guarantee) => guarantee.proven != null && guarantee.proven >= guarantee.target;
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from coverset.registry.relations import late_labels, ledgers, served, versions
+from coverset.registry.served import MEMBER
+from coverset.registry.writer import ROWS_AT_ONCE
 
 _Row = sa.Row[*tuple[Any, ...]]
 _FETCH_ROWS = 20_000
@@ -52,12 +54,37 @@ def totals(connection: sa.Connection, ledger: _Row, start: int = 0) -> Totals:
     )
 
 
-def changed_labels(connection: sa.Connection, ledger: _Row, after: int) -> Iterator[Sequence[_Row]]:
-    """Pieces of (position, served_at, alpha, label, covered), for what is newer than a stamp."""
+def changed_labels(
+    connection: sa.Connection, ledger: _Row, after: int, spans: Sequence[slice] = ()
+) -> Iterator[Sequence[_Row]]:
+    """Pieces of (position, served_at, alpha, label, covered), for what is newer than a stamp.
+
+    Each of `spans` adds those bytes of the row's cells.
+    """
     query = sa.select(*late_labels.c["position", "served_at", "alpha", "label", "covered"]).where(
         late_labels.c.ledger == ledger.number, late_labels.c.stamp.between(after + 1, ledger.stamp)
     )
+    if spans:
+        query = query.join(served, _LABEL_OF_ROW).add_columns(*map(_part_of_cells, spans))
     return connection.execute(query).partitions(_FETCH_ROWS)
+
+
+def _part_of_cells(span: slice) -> sa.ColumnElement[bytes]:
+    length = () if span.stop is None else (span.stop - span.start,)
+    return sa.func.substr(served.c.cells, span.start + 1, *length, type_=sa.LargeBinary)
+
+
+def set_sizes(connection: sa.Connection, ledger: int, positions: Sequence[int]) -> list[_Row]:
+    """The position, alpha and set size of those of these rows that are still kept."""
+    size = sa.func.length(served.c.members, type_=sa.Integer) // MEMBER.itemsize
+    wanted = served.c.position.in_(sa.bindparam("positions", expanding=True))
+    query = sa.select(served.c.position, served.c.alpha, size).order_by(served.c.position)
+    query = query.where(served.c.ledger == ledger, wanted)
+    rows: list[_Row] = []
+    for start in range(0, len(positions), ROWS_AT_ONCE):
+        some = positions[start : start + ROWS_AT_ONCE]
+        rows += connection.execute(query, {"positions": some}).all()
+    return rows
 
 
 class Moment(NamedTuple):
@@ -83,6 +110,17 @@ def newest_labelled(
         .where(late_labels.c.ledger == ledger, _between(ledger, first, last))
     )
     return connection.execute(query.order_by(late_labels.c.position.desc()).limit(limit)).all()
+
+
+def labelled_positions(
+    connection: sa.Connection, ledger: int, first: Moment, last: Moment
+) -> Sequence[int]:
+    query = (
+        sa.select(late_labels.c.position)
+        .join(served, _LABEL_OF_ROW)
+        .where(late_labels.c.ledger == ledger, _between(ledger, first, last))
+    )
+    return connection.scalars(query.order_by(late_labels.c.position)).all()
 
 
 def unlabelled_keys(

@@ -12,12 +12,14 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 import sqlalchemy as sa
 
 from coverset.registry.database import Database
-from coverset.registry.records import Version
+from coverset.registry.records import RECORD_JSON, Version
 from coverset.registry.relations import late_labels, ledgers, models, served, versions
 from coverset.registry.writer import ROWS_AT_ONCE
+from coverset.tables.schema import Label, spell
 
 MEMBER = np.dtype("<i4")
 
@@ -206,10 +208,14 @@ class _Entries:
             self._connection.execute(_SET_KEY, self._moved)
 
 
-class LateLabel(NamedTuple):
-    json: str
-    # By version uid, the label as a `MEMBER`, where it is one of that version's classes.
-    members: Mapping[str, bytes]
+# By version uid and then by spelling, each class as a `MEMBER`.
+ClassMembers = dict[str, dict[str, bytes]]
+
+
+def _class_members(connection: sa.Connection, uid: str) -> dict[str, bytes]:
+    record = connection.scalar(sa.select(versions.c.record).where(versions.c.uid == uid))
+    classes = RECORD_JSON.validate_json(record).box.classes if record else ()
+    return {spell(label): MEMBER.type(at).tobytes() for at, label in enumerate(classes)}
 
 
 def _holds(members: bytes, member: bytes | None) -> bool:
@@ -218,9 +224,16 @@ def _holds(members: bytes, member: bytes | None) -> bool:
 
 
 def credit(
-    connection: sa.Connection, database: Database, model: str, labels: Mapping[str, LateLabel]
+    connection: sa.Connection,
+    database: Database,
+    model: str,
+    labels: Mapping[str, Label],
+    classes: ClassMembers,
 ) -> tuple[set[str], set[str]]:
-    """Give each id's row its label. Returns the ids that took one, and those of several rows."""
+    """Give each id's row its label. Returns the ids that took one, and those of several rows.
+
+    `classes` is filled as versions are met, since one may be newer than the upload of labels.
+    """
     _lock(connection, model)
     ids = {_key(model, row_id): row_id for row_id in labels}
     matched, reused = set(), set()
@@ -232,13 +245,15 @@ def credit(
             continue
         matched.add(ids[key])
         label = labels[ids[key]]
+        if uid not in classes:
+            classes[uid] = _class_members(connection, uid)
         entries[ledger].append(
             {
                 "position": position,
                 "served_at": served_at,
                 "alpha": alpha,
-                "label": label.json,
-                "covered": _holds(members, label.members.get(uid)),
+                "label": orjson.dumps(label).decode(),
+                "covered": _holds(members, classes[uid].get(spell(label))),
             }
         )
     for ledger, rows in entries.items():

@@ -1,12 +1,16 @@
 """How a version's sets do on labelled rows that it has never seen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
+from coverset.arrays import Bools, Ints
+from coverset.conformal import guarantees
 from coverset.conformal.metrics import Summary, summarize, summarize_strata
+from coverset.conformal.verdict import beyond_luck, strata_below
 from coverset.errors import Notice
 from coverset.registry.loaded import LoadedVersion
 from coverset.service.breakdowns import WorstSlab, bins_of, find_worst_slab
@@ -15,6 +19,7 @@ from coverset.service.choices import Seed
 from coverset.service.context import Service
 from coverset.service.predict import Guarantee, PredictChoices, Prediction, Predictor, SetChoices
 from coverset.service.rows import labels_of, refuse_seen_rows, some_rows, with_column
+from coverset.service.scoring import groups_of
 from coverset.tables.schema import Label
 from coverset.tables.source import Source
 
@@ -35,6 +40,24 @@ class EvaluateChoices(SetChoices):
 @dataclass(frozen=True)
 class LabelSummary(Summary):
     label: Label
+
+
+@dataclass(frozen=True)
+class GroupSummary(Summary):
+    group: str | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On the promise that was made: overall, and for each label or group where that is the scope.
+
+    `unlucky` is a significant shortfall that a sound calibration of this size may have by chance.
+    `strata` are the labels or groups that undercover, and `unlucky_strata` those that are unlucky.
+    """
+
+    status: Literal["ok", "unlucky", "undercovering"]
+    strata: list[Label | None]
+    unlucky_strata: list[Label | None]
 
 
 @dataclass(frozen=True)
@@ -72,8 +95,10 @@ class Evaluation(Summary):
     version: int
     alpha: float
     guarantee: Guarantee
+    verdict: Verdict
     worst_slab: WorstSlab | None
     by_label: list[LabelSummary]
+    by_group: list[GroupSummary]
     by_size: list[SizeSummary]
     by_column: dict[str, list[ValueSummary]]
     largest_gaps: Gaps
@@ -99,6 +124,16 @@ def evaluate(
         LabelSummary(**vars(summary), label=predictor.classes[at])
         for at, summary in summarize_strata(covered, sizes, labels).items()
     ]
+    by_group = []
+    stratum_names: Sequence[Label | None] = predictor.classes
+    strata = labels
+    if group_by := predictor.record.options.group_by:
+        groups, strata = groups_of(reading.table, group_by)
+        stratum_names = groups
+        by_group = [
+            GroupSummary(**vars(summary), group=groups[at])
+            for at, summary in summarize_strata(covered, sizes, strata).items()
+        ]
     by_size = [
         SizeSummary(**vars(summary), size=size)
         for size, summary in summarize_strata(covered, sizes, sizes).items()
@@ -121,8 +156,10 @@ def evaluate(
         version=loaded.version.number,
         alpha=prediction.alpha,
         guarantee=prediction.guarantee,
+        verdict=_verdict(predictor, prediction.alpha, covered, strata, stratum_names),
         worst_slab=find_worst_slab(reading.table, covered, choices.seed),
         by_label=by_label,
+        by_group=by_group,
         by_size=by_size,
         by_column=by_column,
         largest_gaps=Gaps(
@@ -130,6 +167,32 @@ def evaluate(
         ),
         curve=_curve(predictor, prediction, choices),
         warnings=prediction.notices,
+    )
+
+
+def _verdict(
+    predictor: Predictor, alpha: float, covered: Bools, strata: Ints, names: Sequence[Label | None]
+) -> Verdict:
+    calibration, target = predictor.calibration, guarantees.target_coverage(alpha)
+    whole = np.zeros(len(covered), np.int64)
+    below = strata_below(covered, whole, target)
+    rank = guarantees.rank(calibration.n, alpha)
+    at_fault = beyond_luck(covered, whole, below, np.array([calibration.n]), np.array([rank]))
+    short = failing = np.empty(0, np.int64)
+    if calibration.scope != "marginal":
+        own = list(range(len(names)))
+        if calibration.scope == "group":
+            known: dict[Label | None, int]
+            known = {name: at for at, name in enumerate(predictor.record.group_names)}
+            own = [known.get(name, calibration.unseen_group) for name in names]
+        short = strata_below(covered, strata, target)
+        sizes, ranks = calibration.stratum_sizes[own], calibration.ranks(alpha)[own]
+        failing = beyond_luck(covered, strata, short, sizes, ranks)
+    is_broken, is_short = len(at_fault) or len(failing), len(below) or len(short)
+    return Verdict(
+        "undercovering" if is_broken else "unlucky" if is_short else "ok",
+        [names[at] for at in failing],
+        [names[at] for at in np.setdiff1d(short, failing)],
     )
 
 

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import orjson
 
 from coverset.errors import InvalidInput, Notice, UnknownLabel, quote, quote_some
 from coverset.registry import served
-from coverset.registry.records import Version
-from coverset.registry.served import MEMBER, LateLabel
 from coverset.registry.writer import ROWS_AT_ONCE
 from coverset.service.context import Service
 from coverset.service.recorder import reuse_notices
@@ -66,12 +63,11 @@ def give_feedback(service: Service, name: str, read: LabelReader, new_labels: bo
         message = f"No version knows {quote_some(new)}, so these rows count as missed."
         notices.append(Notice("new_labels", message))
 
-    late = _late_labels(reading.classes, versions)
-    labels = {row_id: late[code] for row_id, code in _by_id(reading).items()}
+    labels = {row_id: reading.classes[code] for row_id, code in _by_id(reading).items()}
     ids = list(labels)
     matched: set[str] = set()
     reused: set[str] = set()
-    credit = partial(served.credit, database=service.registry.database, model=name)
+    credit = partial(served.credit, database=service.registry.database, model=name, classes={})
     for start in range(0, len(ids), ROWS_AT_ONCE):
         some = {row_id: labels[row_id] for row_id in ids[start : start + ROWS_AT_ONCE]}
         took, shared = service.recorder.writer.run(partial(credit, labels=some))
@@ -100,11 +96,3 @@ def _by_id(reading: Reading) -> dict[str, int]:
                 f"{reading.locate(reading.ids.index(row_id))}. Keep the right one."
             )
     return codes
-
-
-def _late_labels(classes: Sequence[Label], versions: list[Version]) -> list[LateLabel]:
-    members: dict[str, dict[str, bytes]] = {spell(label): {} for label in classes}
-    for version in versions:
-        for position, label in enumerate(version.record.box.classes):
-            members[spell(label)][version.uid] = MEMBER.type(position).tobytes()
-    return [LateLabel(orjson.dumps(label).decode(), members[spell(label)]) for label in classes]

@@ -11,6 +11,7 @@ import orjson
 import sqlalchemy as sa
 from pydantic import Field
 
+from coverset.conformal import picking
 from coverset.errors import Notice, TooFewRows, quote, quote_some
 from coverset.registry import catalog, history
 from coverset.registry.history import Moment
@@ -20,6 +21,7 @@ from coverset.service.bases import find_base
 from coverset.service.choices import CalibrationChoices, Choices, PositiveCount, resolve_options
 from coverset.service.context import Service
 from coverset.service.recorder import unpack_cells
+from coverset.service.sampling import picking_evidence
 from coverset.tables.builder import enforce_size
 from coverset.tables.combine import concatenate, conform
 from coverset.tables.schema import Column, Schema
@@ -84,11 +86,20 @@ def feedback_source(
         if len(rows) == window.latest:
             first, last = Moment(*rows[0][:3]), Moment(*rows[-1][:3])
         labelled = {row.key for row in rows}
-        exchangeable = window.random_sample or all(
+        complete = all(
             labelled.issuperset(history.unlabelled_keys(connection, at, first, last, len(rows) + 1))
             for at in usable
         )
-    if not exchangeable:
+        picked = not complete and _picked_by_size(connection, list(usable), first, last)
+    exchangeable = complete or (window.random_sample and not picked)
+    if picked:
+        message = (
+            "The labelled rows have sets of other sizes than the rows served around them, so they "
+            "are no random sample, whatever `random_sample` says, and nothing is proven. Label the "
+            "other rows too, or choose a window whose labels were picked at random."
+        )
+        notices.append(Notice("picked_labels", message))
+    elif not exchangeable:
         message = (
             "Some rows that were served in this window have no label, so those that have one may "
             "have been picked by hand, and nothing is proven. If they are a random sample, set "
@@ -102,6 +113,18 @@ def feedback_source(
         return f"the row with the id {quote(id_of(keys[row]))}"
 
     return TableSource(_table(rows, usable, schema), labels, locate, notices, limits), exchangeable
+
+
+def _picked_by_size(
+    connection: sa.Connection, ledgers: Sequence[int], first: Moment, last: Moment
+) -> bool:
+    evidence = [
+        picking_evidence(connection, ledger, np.array(positions))
+        for ledger in ledgers
+        if (positions := history.labelled_positions(connection, ledger, first, last))
+    ]
+    # Many versions must be no likelier to look picked than one.
+    return bool(evidence) and max(evidence) >= picking.THRESHOLD + math.log(len(evidence))
 
 
 def _read_columns(schema: Schema) -> dict[str, Column]:

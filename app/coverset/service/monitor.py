@@ -5,14 +5,22 @@ from dataclasses import dataclass
 from typing import Literal
 
 from coverset.conformal import guarantees
+from coverset.conformal.options import Scope
 from coverset.errors import NotCalibrated, Notice
 from coverset.registry import history
 from coverset.registry.history import Totals
 from coverset.registry.records import Version
 from coverset.registry.registry import Registry
-from coverset.service.label_log import Alarm, Findings, LabelCoverage, LabelLog, PeriodCoverage
+from coverset.service.label_log import (
+    Alarm,
+    Findings,
+    GroupCoverage,
+    LabelCoverage,
+    LabelLog,
+    PeriodCoverage,
+)
 
-Status = Literal["no_labels", "ok", "undercovering"]
+Status = Literal["no_labels", "ok", "unverified", "undercovering"]
 
 _RECENT_ROWS = 1000
 # Well above the share that chance alone marks as uneven.
@@ -42,6 +50,7 @@ class MonitorReport(Traffic):
     coverage: float | None
     coverage_interval: tuple[float, float] | None
     by_label: list[LabelCoverage]
+    by_group: list[GroupCoverage]
     over_time: list[PeriodCoverage]
     recent: Traffic
     calibration_age_seconds: float
@@ -70,18 +79,19 @@ class Monitor:
 
         overall, usual_size = found.overall, calibration.profile.mean_size
         labelled = overall.n if overall else 0
-        raised = found.alarm.statistic >= found.alarm.threshold
+        scope = calibration.options.scope
         return MonitorReport(
             **vars(_traffic(kept, usual_size)),
             model=version.model,
             version=version.number,
-            status="undercovering" if raised else "ok" if labelled else "no_labels",
+            status=_status(found, scope),
             labelled=labelled,
             labelled_share=labelled / kept.rows if kept.rows else None,
             target=found.target or guarantees.target_coverage(calibration.options.alpha),
             coverage=overall.coverage if overall else None,
             coverage_interval=overall.coverage_interval if overall else None,
             by_label=found.by_label,
+            by_group=found.by_group,
             over_time=found.over_time,
             recent=_traffic(recent, usual_size),
             calibration_age_seconds=max(time.time() - version.created_at, 0),
@@ -102,15 +112,33 @@ def _traffic(totals: Totals, usual_size: float) -> Traffic:
     return Traffic(n, totals.sizes / n, round(totals.expected_sizes / n, 6), totals.unseen / n)
 
 
+def _status(found: Findings, scope: Scope) -> Status:
+    # The alarm has allowed for any picking that was found, so it stands.
+    if found.alarm.statistic >= found.alarm.threshold:
+        return "undercovering"
+    if found.overall is None:
+        return "no_labels"
+    # A promise for each label can be checked under any mix that has all the classes.
+    mix_matters = found.lacks_a_class or scope not in ("label", "label_max")
+    uneven = found.uneven_share > _UNEVEN_SHARE and mix_matters
+    return "unverified" if found.picked_by_size or found.excused or uneven else "ok"
+
+
 def _warnings(found: Findings, labelled: int, served: int) -> list[Notice]:
     notices = []
+    if found.picked_by_size:
+        message = (
+            "The labelled rows have sets of other sizes than the rows served around them, so they "
+            "were picked, and their coverage says little of the rest. Label the other rows too."
+        )
+        notices.append(Notice("picked_labels", message))
     if 0 < labelled < served:
         message = (
             f"{labelled:,} of {served:,} served rows have a label. Their coverage speaks for all "
             "the rows only if they are a random sample."
         )
         notices.append(Notice("partly_labelled", message))
-    if found.uneven_share > _UNEVEN_SHARE:
+    if found.uneven_share > _UNEVEN_SHARE or found.excused:
         message = (
             "The labelled rows have another mix of classes than the calibration had. They may "
             "have been picked by class, so the alarm allows them more misses. Label the other "

@@ -55,6 +55,24 @@ def unpack_cells(schema: Schema, packed: Sequence[bytes]) -> Table:
     return Table(schema, values, {position: tuple(codes) for position, codes in unseen.items()})
 
 
+def column_spans(schema: Schema, name: str) -> tuple[slice, slice]:
+    """Where a packed row has one column's number, and where its strings."""
+    start = schema.positions[name] * _CELL.itemsize
+    return slice(start, start + _CELL.itemsize), slice(len(schema.columns) * _CELL.itemsize, None)
+
+
+def unpack_column(
+    schema: Schema, name: str, numbers: Sequence[bytes], strings: Sequence[bytes | None]
+) -> Table:
+    """A table of one column, from the bytes of its `column_spans`."""
+    position, packed = schema.positions[name], list(numbers)
+    for row, own in enumerate(strings):
+        if own:
+            texts = [(0, text) for at, text in orjson.loads(own) if at == position]
+            packed[row] += orjson.dumps(texts)
+    return unpack_cells(Schema((schema.columns[position],)), packed)
+
+
 def _has_unseen(table: Table) -> Bools:
     unseen = np.zeros(len(table), np.bool_)
     for column, cells in zip(table.schema.columns, table.values.T, strict=True):
