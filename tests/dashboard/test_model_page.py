@@ -5,7 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.monitoring.traffic import grouped_model, label, one_label_short, serve, wards
+from tests.monitoring import traffic
+from tests.monitoring.traffic import grouped_model, one_label_short, serve, wards
 from tests.samples import CLASSES, as_csv, blobs, outputs, probabilities_model
 from tests.servers import ok, problem
 
@@ -136,7 +137,7 @@ def test_a_short_label_is_named_in_production_and_in_an_evaluation(server, name,
 def test_groups_are_drawn_and_picked_labels_are_unverified(server, name, visitor):
     grouped_model(server, name)
     served = zip(*serve(server, name, 500, data=wards(500, 1)), strict=True)
-    label(server, name, *zip(*(row[:2] for row in served if len(row[2]) > 1), strict=True))
+    traffic.label(server, name, *zip(*(row[:2] for row in served if len(row[2]) > 1), strict=True))
     visitor.open(f"models/{name}")
     expect(visitor.card("Promise")).to_contain_text("Unverified")
     assert len(visitor.chart("Live coverage by group")["x"]) == 5

@@ -15,7 +15,7 @@ from tests.monitoring.traffic import (
     spoiled,
     wards,
 )
-from tests.samples import CLASSES, probabilities_model
+from tests.samples import CLASSES, outputs, probabilities_model
 from tests.servers import ok
 
 
@@ -110,6 +110,11 @@ def test_a_sound_version_is_rarely_found_at_fault(k, n, m):
 
 
 def test_a_shortfall_within_a_small_calibrations_luck_is_told_apart(server, name):
-    probabilities_model(server, name, 45, scope="label")
+    data = outputs(900, 0)
+    cows = [at for at, truth in enumerate(data["labels"]) if truth == "cow"]
+    # 19 rows of a class leave it under 0.73 in one calibration of 50.
+    few_cows = {field: np.delete(values, cows[19:], 0).tolist() for field, values in data.items()}
+    ok(server.post(name, "versions", kind="probabilities", classes=CLASSES), 201)
+    ok(server.post(name, "calibrate", **few_cows, scope="label"), 201)
     verdict = ok(server.post(name, "evaluate", **one_label_short(server, name, 400)))["verdict"]
     assert verdict == {"status": "unlucky", "strata": [], "unlucky_strata": ["cow"]}

@@ -22,6 +22,8 @@ _MISS_EVIDENCE = math.log(2)
 _UNLUCKY, _RISK, _SLACK = 0.95, 0.002, 1.17
 # The chance that any of a calibration's strata goes past it.
 _RISK_OF_ALL_STRATA = 0.006
+# Among many strata each has few labels, so it stays quiet at higher odds. Found by simulation.
+_SLACK_POWER, _MOST_SLACK = 0.03, 1.35
 # However large the calibration, this much more than α's own odds is allowed.
 _LEAST_MARGIN = 1.05
 
@@ -42,7 +44,8 @@ def healthy_miss_rates(alphas: Floats, n: int, n_strata: int = 1) -> Floats:
     unlucky, worst = (
         np.where(ranks > n, 0, betaincinv(n + 1 - ranks, ranks, q)) for q in quantiles
     )
-    candidates = unlucky, _scale_odds(worst, 1 / _SLACK), _scale_odds(alphas, _LEAST_MARGIN)
+    slack = min(_SLACK * n_strata**_SLACK_POWER, _MOST_SLACK)
+    candidates = unlucky, _scale_odds(worst, 1 / slack), _scale_odds(alphas, _LEAST_MARGIN)
     rates: Floats = np.maximum.reduce(candidates)
     return rates
 

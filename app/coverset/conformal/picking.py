@@ -12,7 +12,7 @@ _BLOCK = 32
 # The newest blocks show picking that has just begun, and a sample of the others all the rest.
 _NEWEST_BLOCKS, _OLDER_BLOCKS = 100, 400
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
-# In nats. A random sample passes it in far fewer than one look in 10,000.
+# In nats. Each comparison of a random sample passes it with a chance under 1 in 10,000.
 THRESHOLD = 10.0
 
 
@@ -21,6 +21,8 @@ def rows_to_compare(labelled: Ints) -> Ints:
     if not len(labelled):
         return labelled
     first, last = labelled[0], labelled[-1]
+    if last - first < len(labelled):
+        return labelled[:0]
     blocks, counts = np.unique(labelled // _BLOCK, return_counts=True)
     starts = blocks * _BLOCK
     mixed = blocks[counts < np.minimum(starts + _BLOCK, last + 1) - np.maximum(starts, first)]

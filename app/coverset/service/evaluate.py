@@ -191,8 +191,8 @@ def _verdict(
     is_broken, is_short = len(at_fault) or len(failing), len(below) or len(short)
     return Verdict(
         "undercovering" if is_broken else "unlucky" if is_short else "ok",
-        [names[at] for at in failing],
-        [names[at] for at in np.setdiff1d(short, failing)],
+        [names[at] for at in failing.tolist()],
+        [names[at] for at in np.setdiff1d(short, failing).tolist()],
     )
 
 
