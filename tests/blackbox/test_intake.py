@@ -123,3 +123,24 @@ def test_intake_and_recipes_import_no_heavy_library():
     code = "import sys, coverset.blackbox.intake, coverset.blackbox.recipes; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"sklearn", "skops", "pandas"} & set(loaded)
+
+
+def test_a_model_is_admitted_where_limits_cannot_be_set(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import pathlib, resource\n"
+        "def refuse(*_):\n"
+        "    pathlib.Path(__file__).with_name('asked').touch()\n"
+        "    raise ValueError('current limit exceeds maximum limit')\n"
+        "resource.setrlimit = refuse\n"
+    )
+    script = (
+        "import sys; from coverset.blackbox.intake import Limits, inspect_model; "
+        "print(inspect_model(sys.stdin.buffer.read(), Limits()).name)"
+    )
+    data = dump_model(LogisticRegression().fit([[0], [1]], [0, 1]))
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    result = subprocess.run(
+        [sys.executable, "-c", script], input=data, env=env, capture_output=True
+    )
+    assert result.stdout == b"LogisticRegression\n"
+    assert (tmp_path / "asked").exists()

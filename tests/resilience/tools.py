@@ -9,6 +9,7 @@ import psutil
 from sklearn.ensemble import RandomForestClassifier
 
 from coverset.blackbox.model_file import dump_model
+from coverset.registry.stores import MARK
 from tests.samples import blobs
 from tests.servers import ok
 
@@ -53,7 +54,7 @@ def at_once(*calls):
 
 
 def blob_files(server):
-    return set((server.folder / ".state" / "blobs").iterdir())
+    return {file for file in (server.folder / ".state" / "blobs").iterdir() if file.name != MARK}
 
 
 @contextlib.contextmanager

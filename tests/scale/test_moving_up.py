@@ -119,7 +119,7 @@ def test_a_target_that_is_not_empty_is_refused(source, target):
 
 
 def test_a_copy_that_fails_leaves_no_rows_and_can_be_run_again(source, target):
-    blob = next((source.state_dir / "blobs").iterdir())
+    blob = next((source.state_dir / "blobs").glob("?" * 64))
     data = blob.read_bytes()
     blob.write_bytes(b"damaged")
     with pytest.raises(Unavailable, match="corrupt"):

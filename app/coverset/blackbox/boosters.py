@@ -39,12 +39,16 @@ def suit_to_folds(model: Any) -> None:
             model.objective = "binary:logistic"
             (vars(model).get("kwargs") or {}).pop("num_class", None)
     elif library_of(model) == "lightgbm":
-        dropped = _lightgbm_aliases("early_stopping_round")
+        drop_lightgbm_settings(model, "early_stopping_round")
         if model.objective in (None, "binary", "multiclass", "softmax"):
             model.objective = None
-            dropped |= _lightgbm_aliases("num_class")
-        for name in dropped:
-            model._other_params.pop(name, None)
+            drop_lightgbm_settings(model, "num_class")
+
+
+def drop_lightgbm_settings(model: Any, setting: str) -> None:
+    """Remove a setting that the constructor does not list, under each of its names."""
+    for name in _lightgbm_aliases(setting):
+        model._other_params.pop(name, None)
 
 
 def _lightgbm_aliases(*names: str) -> set[str]:

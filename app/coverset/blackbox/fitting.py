@@ -12,6 +12,7 @@ from sklearn.dummy import DummyClassifier
 from coverset.arrays import Ints
 from coverset.blackbox.base import Member
 from coverset.blackbox.boosters import library_of, suit_to_folds
+from coverset.blackbox.fit_arguments import place_categoricals
 from coverset.blackbox.fitted_columns import fitted_schema
 from coverset.blackbox.members import member_of
 from coverset.blackbox.model_file import dump_model
@@ -48,6 +49,8 @@ def fit_members(
     seed: int,
 ) -> list[Member]:
     """One model for each set of training rows. `table` has the schema from `fitted_schema`."""
+    categoricals: Sequence[str] = ()
+    columns = [column.name for column in table.schema.columns if column.feature]
     if isinstance(template, Recipe):
         blank = build_recipe(template, table.schema, seed)
         layout = recipe_layout(table.schema)
@@ -55,6 +58,7 @@ def fit_members(
         original = Template.load(template)
         blank, layout = original.estimator, layout_for(original, table.schema)
         tolerate_absent_categories(blank, table)
+        categoricals = original.categoricals
     _prepare(blank, seed)
     use_one_thread()
     needs_codes = any(library_of(part) == "xgboost" for part in parts(blank))
@@ -72,6 +76,10 @@ def fit_members(
                 if isinstance(template, Recipe) and len(present) > 1:
                     fit_recipe(estimator, layout, rows, given)
                 else:
+                    if categoricals:
+                        place_categoricals(
+                            estimator, categoricals, columns, layout.build(rows), given
+                        )
                     estimator.fit(layout.build(rows), given)
             except (ValueError, TypeError, KeyError, IndexError) as error:
                 raise InvalidInput(

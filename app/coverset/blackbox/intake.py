@@ -3,6 +3,7 @@
 import multiprocessing
 import resource
 import signal
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -82,12 +83,18 @@ def _examine(source: bytes | Path, limits: Limits, sender: Connection) -> None:
     signal.alarm(limits.max_inspect_seconds + _EXIT_SECONDS)
     from coverset.blackbox.examination import examine
 
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _limit(resource.RLIMIT_CORE, 0, 0)
     memory = _SPARE_MEMORY + 8 * limits.max_unpacked_bytes
     current, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
     if current == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_DATA, (memory, ceiling))
+        _limit(resource.RLIMIT_DATA, memory, ceiling)
     try:
         sender.send(examine(source, limits))
     except CoversetError as error:
         sender.send(error)
+
+
+def _limit(kind: int, soft: int, hard: int) -> None:
+    # macOS and some sandboxes refuse. The limits on time and unpacked size still hold.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(kind, (soft, hard))

@@ -1,5 +1,6 @@
 """Unfitted copies of an uploaded model, to refit on new rows."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.model_selection._split import _CVIterableWrapper
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
+from coverset.blackbox.fit_arguments import keep_fit_arguments
 from coverset.blackbox.introspection import describe
 from coverset.blackbox.layout import UNREAD, Layout, Slot
 from coverset.blackbox.model_file import dump_model, load_model
@@ -30,12 +32,15 @@ class Template:
     estimator: Any
     schema: Schema
     layout: Layout
+    # The features that LightGBM was told are categorical. Older templates lack the list.
+    categoricals: Sequence[str] = ()
 
     @classmethod
     def load(cls, data: bytes) -> "Template":
-        estimator, (columns, named), (form, slots, names) = load_model(data)
+        estimator, (columns, named), (form, slots, names), *rest = load_model(data)
         schema = Schema(tuple(Column(*column) for column in columns), named)
-        return cls(estimator, schema, Layout(form, tuple(Slot(*slot) for slot in slots), names))
+        layout = Layout(form, tuple(Slot(*slot) for slot in slots), names)
+        return cls(estimator, schema, layout, *rest)
 
 
 def template_of(skops: bytes) -> bytes:
@@ -50,7 +55,8 @@ def template_of(skops: bytes) -> bytes:
     for part in parts(estimator):
         _check_refittable(part)
     _fix_selected_columns(estimator, fitted)
-    return dump_model((estimator, astuple(schema), astuple(layout)))
+    categoricals = keep_fit_arguments(estimator, fitted, schema.names)
+    return dump_model((estimator, astuple(schema), astuple(layout), categoricals))
 
 
 def _check_refittable(part: Any) -> None:

@@ -7,14 +7,23 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import sqlalchemy as sa
+import structlog
+from prometheus_client import Counter
 
 from coverset.errors import NotFound, Unavailable
 from coverset.registry.database import Database
+from coverset.registry.ownership import claim_store
 from coverset.registry.relations import blob_holds, blobs
 from coverset.registry.stores import Store
 
 _LONGEST_WRITE_SECONDS = 3600
 _SWEEP_BATCH = 32
+_UNHELD = sa.select(blobs.c.digest).where(~sa.exists().where(blob_holds.c.digest == blobs.c.digest))
+_FAILED_DELETES = Counter(
+    "coverset_blob_delete_failures", "Deletes from the blob store that failed.", ("cause",)
+)
+
+log = structlog.get_logger()
 
 
 class Draft(dict[str, bytes]):
@@ -40,6 +49,13 @@ class Blobs:
         self._database = database
         self._store = store
 
+    def claim(self) -> None:
+        """Refuse another registry's store. One that is down is checked before it is changed."""
+        try:
+            claim_store(self._database, self._store)
+        except OSError as error:
+            log.warning("blob_store_unchecked", reason=str(error))
+
     def read(self, digest: str) -> bytes:
         with _reporting(f"read blob {digest}"):
             data = self._store.read(digest)
@@ -55,6 +71,8 @@ class Blobs:
         """
         writer = uuid.uuid4().hex
         if draft:
+            with _reporting("write to the blob store"):
+                claim_store(self._database, self._store)
             with self._database.write() as connection:
                 listing = self._database.insert(blobs).on_conflict_do_nothing()
                 connection.execute(listing, [{"digest": digest} for digest in draft])
@@ -99,20 +117,41 @@ class Blobs:
 
     def sweep(self) -> None:
         """Delete what nothing holds. What cannot be deleted now waits for the next sweep."""
+        # The database's own outages are reported by whatever else needs it.
         with suppress(Unavailable):
-            while self._sweep_batch():
+            with self._database.write() as connection:
+                connection.execute(blob_holds.delete().where(blob_holds.c.expires_at < time.time()))
+                if connection.scalar(_UNHELD.limit(1)) is None:
+                    return
+            try:
+                claim_store(self._database, self._store)
+            except (OSError, Unavailable) as error:
+                _report_failed_delete(error)
+                return
+            failed: list[str] = []
+            while self._sweep_batch(failed):
                 pass
 
-    def _sweep_batch(self) -> bool:
-        unheld = sa.select(blobs.c.digest).where(
-            ~sa.exists().where(blob_holds.c.digest == blobs.c.digest)
-        )
+    def _sweep_batch(self, failed: list[str]) -> bool:
+        """Add to `failed` what stays, and say whether to go on."""
+        due = _UNHELD.where(blobs.c.digest.not_in(failed)).limit(_SWEEP_BATCH)
         # Under the write lock, so that nobody takes hold of a blob while it goes.
-        with self._database.write() as connection, _reporting("delete from the blob store"):
-            connection.execute(blob_holds.delete().where(blob_holds.c.expires_at < time.time()))
-            digests = connection.scalars(unheld.limit(_SWEEP_BATCH)).all()
+        with self._database.write() as connection:
+            digests = connection.scalars(due).all()
             for digest in digests:
                 # First, so that a process that was paused, and so lost the lock, stops here.
                 connection.execute(blobs.delete().where(blobs.c.digest == digest))
-                self._store.delete(digest)
+                try:
+                    self._store.delete(digest)
+                except OSError as error:
+                    _report_failed_delete(error, blob=digest)
+                    connection.execute(blobs.insert().values(digest=digest))
+                    failed.append(digest)
+                    if isinstance(error, ConnectionError) or len(failed) >= _SWEEP_BATCH:
+                        return False
         return len(digests) == _SWEEP_BATCH
+
+
+def _report_failed_delete(error: Exception, **details: str) -> None:
+    _FAILED_DELETES.labels("outage" if isinstance(error, ConnectionError) else "refused").inc()
+    log.warning("blob_delete_failed", reason=str(error), **details)

@@ -49,6 +49,11 @@ class Registry:
         self.database = Database(settings.database_url or f"sqlite:///{folder / 'registry.db'}")
         self.store = open_store(settings.blob_url or (folder / "blobs").as_uri())
         self.blobs = Blobs(self.database, self.store)
+        try:
+            self.blobs.claim()
+        finally:
+            # No connection is left open if the store is refused.
+            self.database.close()
         shared_folder = self.database.file.parent if self.database.file else settings.runtime_dir
         self.beacon = Beacon(shared_folder / "beacon" if shared_folder else None)
 

@@ -9,6 +9,7 @@ from obstore.store import S3Store
 
 from coverset.errors import InvalidInput
 from coverset.registry.breaker import Breaker
+from coverset.registry.stores import MARK
 
 _PARTS_AT_ONCE = 4
 _SILENCE_SECONDS = 5
@@ -25,6 +26,8 @@ def _connect(url: str, silence_seconds: int) -> S3Store:
     try:
         return S3Store.from_url(
             url,
+            # Not every server has bulk deletes, and blobs go one at a time anyway.
+            disable_bulk_delete=True,
             client_options={
                 # Used only where the operator's endpoint says http://.
                 "allow_http": True,
@@ -43,12 +46,14 @@ def _connect(url: str, silence_seconds: int) -> S3Store:
 class BucketStore:
     def __init__(self, url: str) -> None:
         self._breaker = Breaker()
+        # A server that fails deletes may still serve reads.
+        self._delete_breaker = Breaker()
         self._bucket = _connect(url, _SILENCE_SECONDS)
         self._patient_bucket = _connect(url, _LARGE_UPLOAD_SILENCE_SECONDS)
 
     @contextmanager
-    def _calling(self) -> Iterator[None]:
-        with self._breaker.attempt():
+    def _calling(self, breaker: Breaker | None = None) -> Iterator[None]:
+        with (breaker or self._breaker).attempt():
             try:
                 yield
             except (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError) as error:
@@ -73,11 +78,11 @@ class BucketStore:
             return self._bucket.get(digest).bytes().to_bytes()
 
     def delete(self, digest: str) -> None:
-        with self._calling():
+        with suppress(FileNotFoundError), self._calling(self._delete_breaker):
             self._bucket.delete(digest)
 
     def names(self) -> set[str]:
         # Some servers make a bucket at the first write.
         with suppress(FileNotFoundError), self._calling():
-            return {entry["path"] for page in self._bucket.list() for entry in page}
+            return {entry["path"] for page in self._bucket.list() for entry in page} - {MARK}
         return set()

@@ -9,6 +9,9 @@ from urllib.request import url2pathname
 
 from coverset.errors import InvalidInput
 
+# The one object beside the blobs. It holds the identity of the registry that they belong to.
+MARK = "registry-identity"
+
 
 class Store(Protocol):
     def write(self, digest: str, data: bytes) -> None:
@@ -20,7 +23,7 @@ class Store(Protocol):
         """Succeeds also when it is gone already."""
 
     def names(self) -> set[str]:
-        """The digests of the blobs here, and the names of anything else."""
+        """The digests of the blobs here, and the names of anything else but the mark."""
 
 
 class FolderStore:
@@ -54,7 +57,7 @@ class FolderStore:
             file.unlink(missing_ok=True)
 
     def names(self) -> set[str]:
-        return {path.name for path in self._folder.iterdir() if path.suffix != ".partial"}
+        return {path.name for path in self._folder.iterdir() if path.suffix != ".partial"} - {MARK}
 
 
 def open_store(url: str) -> Store:

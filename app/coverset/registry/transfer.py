@@ -10,8 +10,10 @@ import sqlalchemy as sa
 
 from coverset.errors import InUse, InvalidInput, NotFound, Unavailable
 from coverset.registry import catalog
+from coverset.registry.ownership import claim_store, identity_of
 from coverset.registry.registry import Registry
 from coverset.registry.relations import blob_holds, blobs, state
+from coverset.registry.stores import MARK
 from coverset.settings import Settings
 
 _ROWS_AT_ONCE = 1000
@@ -33,6 +35,7 @@ def copy_registry(settings: Settings) -> dict[str, int]:
         tables = _tables(reader)
         with target.database.read() as connection:
             _require_unused(connection, tables)
+        _take_over_store(reader, target)
         _copy_blobs(reader, source, target)
         with target.database.write() as writer:
             _require_unused(writer, tables)
@@ -73,10 +76,19 @@ def _require_unused(connection: sa.Connection, tables: list[sa.Table]) -> None:
         )
 
 
-def _copy_blobs(reader: sa.Connection, source: Registry, target: Registry) -> None:
-    # A blob that a registry does not hold, it deletes, so no two can share a store.
+def _take_over_store(reader: sa.Connection, target: Registry) -> None:
+    """Give the target and its store the source's identity, in steps that can be run again."""
+    claim_store(target.database, target.store)
     if target.store.names() - set(reader.scalars(sa.select(blobs.c.digest))):
         raise InUse("The target blob store is not empty. Name a new bucket, prefix or folder.")
+    with target.database.write() as writer:
+        if identity_of(writer) != identity_of(reader):
+            target.store.delete(MARK)
+            writer.execute(state.update().values(identity=identity_of(reader)))
+    target.store.write(MARK, identity_of(reader).encode())
+
+
+def _copy_blobs(reader: sa.Connection, source: Registry, target: Registry) -> None:
     lasting = sa.select(blob_holds.c.digest).where(blob_holds.c.expires_at.is_(None)).distinct()
     with ThreadPoolExecutor(_BLOBS_AT_ONCE) as threads:
         list(threads.map(partial(_copy_blob, source, target), reader.scalars(lasting).all()))

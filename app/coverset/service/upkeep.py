@@ -2,7 +2,6 @@
 
 import gc
 import threading
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -45,11 +44,15 @@ class Upkeep:
         self._service = service
         self._stop = threading.Event()
         # Apart, so that a long deletion cannot delay a swap.
+        chores = (
+            (self._follow, _FOLLOW_SECONDS),
+            (self._expire, _EXPIRE_SECONDS),
+            (service.registry.blobs.sweep, _SWEEP_SECONDS),
+        )
         self._threads = [
             threading.Thread(target=self._repeat, args=chore, name="upkeep", daemon=True)
-            for chore in ((self._follow, _FOLLOW_SECONDS), (self._expire, _EXPIRE_SECONDS))
+            for chore in chores
         ]
-        self._next_sweep = 0.0
         self.ready = False
         self.manifest_faults: dict[str, str] = {}
 
@@ -79,9 +82,6 @@ class Upkeep:
         if not self.ready:
             self._start_up()
         self._service.cache.follow()
-        if time.monotonic() > self._next_sweep:
-            self._next_sweep = time.monotonic() + _SWEEP_SECONDS
-            self._service.registry.blobs.sweep()
 
     def _expire(self) -> None:
         self._service.recorder.expire(self._stop.is_set)

@@ -13,9 +13,10 @@ from coverset.tables.schema import spell
 _NUMBER = r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?\Z"
 # A spreadsheet may be set to split at semicolons or tabs, so a cell can start after one too.
 _CELL_START = rf"\A(?!{_NUMBER})|(?<=[;\t\r\n])"
-_FORMULA_START = re.compile(
-    rf'({_CELL_START})(?=(?:"|[^\S\t\r\n])*+[-=+@\uff1d\uff0b\uff0d\uff20])'
-)
+# Text with apostrophes of its own before a formula gets one more, so that it can be undone.
+_FORMULA = r"""(?=(?:["']|[^\S\t\r\n])*+[-=+@\uff1d\uff0b\uff0d\uff20])"""
+_FORMULA_START = re.compile(rf"({_CELL_START}){_FORMULA}")
+_GUARD = re.compile(rf"(?<![^;\t\r\n])'{_FORMULA}")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _PIECE_CELLS = 2**16
 
@@ -33,6 +34,14 @@ def write_csv(columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> bytes:
         # A blank line would be taken for no row at all.
         parts.append("\r\n".join([",".join(row) or '""' for row in zip(*spelt, strict=True)]))
     return "\r\n".join([*parts, ""]).encode(errors="replace")
+
+
+def without_guards(texts: list[str]) -> list[str]:
+    """A column as it was before `write_csv`, or as it is if `write_csv` cannot have written it."""
+    if "'" not in "".join(texts):
+        return texts
+    bare = [_GUARD.sub("", text) for text in texts]
+    return bare if [_FORMULA_START.sub("'", text) for text in bare] == texts else texts
 
 
 def _spell_all(cells: Sequence[Any] | NDArray[Any]) -> list[str]:

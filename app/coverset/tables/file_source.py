@@ -11,21 +11,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coverset.arrays import Bools, Floats, Ints
-from coverset.errors import InvalidInput, Notice, quote
+from coverset.errors import InvalidInput, Notice, quote, quote_some
 from coverset.settings import Limits
 from coverset.tables.binding import Header
 from coverset.tables.builder import TableBuilder, bad_cell, enforce_size
+from coverset.tables.csv_output import without_guards
 from coverset.tables.formats.detect import open_grid
 from coverset.tables.formats.grid import Cells, is_text
 from coverset.tables.inference import InferringSource
-from coverset.tables.labels import NO_LABEL, match_file_labels
-from coverset.tables.layout import find_header
+from coverset.tables.labels import NO_LABEL, match_file_labels, missing_labels
+from coverset.tables.layout import find_header, known_texts
 from coverset.tables.numerals import AmbiguousNumber, BadNumber, Marks, is_missing, is_number
 from coverset.tables.schema import Column, Label, Schema, spell
 from coverset.tables.sheet import Sheet
 from coverset.tables.side_lists import attach_side_lists
 from coverset.tables.source import Reading
 from coverset.tables.spelling import MISSING, Coded, category_text, missing_spellings
+from coverset.tables.subheader import find_subheaders
 
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum)\s*:?\s*")
 # Columns go into the row-major table a cache line at a time.
@@ -98,9 +100,7 @@ class FileSource(InferringSource):
                 new_classes=new_classes,
             )
             if (rows := _labelled(sheet, label_column, labels != NO_LABEL)) is not None:
-                first = sheet.locate(int(np.argmin(labels)))
-                message = f"Rows without a label were left out: {sheet.size - len(rows):,}"
-                notices.append(Notice("rows_without_label", f"{message}, the first on {first}."))
+                notices.append(_report_unlabelled(sheet, label_column, labels == NO_LABEL))
                 labels = labels[rows]
         elif skipped := sheet.skipped():
             message = (
@@ -108,6 +108,13 @@ class FileSource(InferringSource):
                 f"{self._grid.locate(skipped[0])}. To have one answered, write NA in its cells."
             )
             notices.append(Notice("empty_rows_skipped", message))
+        if sheet.subheaders:
+            places = " and ".join(map(self._grid.locate, sheet.subheaders))
+            message = (
+                f"Under the header, {places} held a rule or units and was passed over. "
+                "For a row of missing values, write NA in its cells."
+            )
+            notices.append(Notice("subheader_skipped", message))
         _refuse_totals(sheet, rows, schema, classes)
 
         locate = partial(sheet.locate, rows=rows)
@@ -136,7 +143,11 @@ class FileSource(InferringSource):
                 stated = True
             names += [c.name for c in (schema.columns if schema else ()) if c.kind != "ignored"]
             header_row = find_header(self._grid.top, names, schema, classes, stated)
-            sheet = Sheet(self._grid, header_row, self._limits)
+            subheaders = []
+            if header_row is not None:
+                known = known_texts(schema, classes)
+                subheaders = find_subheaders(self._grid.top, header_row + 1, known)
+            sheet = Sheet(self._grid, header_row, subheaders, self._limits)
             self._roles = {option: sheet.position(option, name) for option, name in roles.items()}
             if (usual := self._usual_group_column) and (at := sheet.header.find(usual)) is not None:
                 self._roles["group_column"] = at
@@ -199,6 +210,9 @@ class FileSource(InferringSource):
             place = sheet.locate(cells.first_row(texts.index("")), rows)
             problem = f"the cell is empty, and `{option}` needs a value in each row. Fill it in."
             raise bad_cell(place, sheet.name(position), problem)
+        if option == "id_column" and "label_column" in self._roles:
+            # Late labels may come in the CSV answer itself.
+            texts = without_guards(texts)
         return list(np.array(texts, dtype=object)[cells.codes].tolist())
 
     def _columns(self, schema: Schema | None) -> Header:
@@ -214,8 +228,10 @@ class FileSource(InferringSource):
         if self._sampled is None:
             sheet, rows = self._open(None), None
             if (position := self._roles.get("label_column")) is not None:
-                cells = self._without_missing(sheet.coded(position))
-                present = np.array([value is not None for value in cells.values])
+                cells = sheet.coded(position)
+                texts = ["" if value is None else spell(value).strip() for value in cells.values]
+                missing = missing_labels(texts)
+                present = np.array([text not in missing for text in texts])
                 rows = _labelled(sheet, position, present[cells.codes])
             _refuse_totals(sheet, rows, Schema(()), ())
             self._sampled = rows, self._marks(sheet.header.free())
@@ -258,6 +274,18 @@ def _labelled(sheet: Sheet, position: int, has_label: Bools) -> Ints | None:
     if not has_label.any():
         raise InvalidInput(f"No row has a label in column {quote(sheet.name(position))}.")
     return None if has_label.all() else np.flatnonzero(has_label)
+
+
+def _report_unlabelled(sheet: Sheet, position: int, unlabelled: Bools) -> Notice:
+    rows = np.flatnonzero(unlabelled)
+    texts = {spell(cell).strip() for cell in sheet.coded(position, rows).values if cell}
+    message = (
+        f"Rows without a label were left out: {len(rows):,}, the first on "
+        f"{sheet.locate(int(rows[0]))}."
+    )
+    if marks := sorted(texts - MISSING):
+        message += f" If {quote_some(marks)} is a class, give it a name."
+    return Notice("rows_without_label", message)
 
 
 def _are_codes(cells: Cells, numbers: Floats) -> bool:

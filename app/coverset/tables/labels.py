@@ -15,6 +15,7 @@ from coverset.tables.spelling import (
     Coded,
     Vocabulary,
     missing_spellings,
+    placeholders,
     tidy,
     usual_spellings,
 )
@@ -55,9 +56,8 @@ def match_file_labels(
     if new_classes:
         limits.enforce("max_classes", len({tidy(text) for text in texts} - MISSING), "classes")
     vocabulary = Vocabulary([spell(label) for label in classes])
-    missing = missing_spellings(map(tidy, texts)) if new_classes else MISSING
-    if classes and not isinstance(classes[0], str):
-        missing = MISSING
+    numbered = bool(classes) and not isinstance(classes[0], str)
+    missing = missing_labels(texts, vocabulary.texts, words=new_classes and not numbered)
     found: list[int] = []
     unknown: dict[int, str] = {}
     counts: dict[str, int] = {}
@@ -83,6 +83,16 @@ def match_file_labels(
         "from which they differ only by letter case or spacing."
     )
     return labels, extended, [Notice("labels_merged", message)]
+
+
+def missing_labels(
+    texts: Sequence[str], classes: Sequence[str] = (), *, words: bool = True
+) -> frozenset[str]:
+    """The spellings that mean no label, unless a class has one. With `words`, `None` and `NA`
+    may be new classes."""
+    tidied = set(map(tidy, texts))
+    marks = placeholders(tidied, classes)
+    return marks | (missing_spellings(tidied - marks) if words else MISSING)
 
 
 def scalars(cells: Sequence[object], field: str) -> Coded:

@@ -39,9 +39,7 @@ def find_header(
         wide = (at for at, row in rows.items() if 2 * _filled(row) > widest)
         return next(wide) if stated else None
     below = [row for at, row in rows.items() if at > fullest]
-    known = {spell(value) for c in (schema.columns if schema else ()) for value in c.categories}
-    known.update(map(spell, classes))
-    if not stated and not known.isdisjoint(map(str.strip, rows[fullest])):
+    if not stated and not known_texts(schema, classes).isdisjoint(map(str.strip, rows[fullest])):
         return None
     if stated or _words_over_numbers(rows[fullest], below):
         return fullest
@@ -54,6 +52,12 @@ def find_header(
         + (f": it has none of the names {quote_some(list(names))}" if names else "")
         + ". Set `header` to true or false."
     )
+
+
+def known_texts(schema: Schema | None, classes: Sequence[Label]) -> set[str]:
+    """The model's categories and classes, which only a row of data would hold."""
+    known = {spell(value) for c in (schema.columns if schema else ()) for value in c.categories}
+    return known.union(map(spell, classes))
 
 
 def count_titles(top: list[list[str]]) -> int:

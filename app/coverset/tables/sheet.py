@@ -23,9 +23,15 @@ _NO_NAME = re.compile(r"\s*|Unnamed: 0(\.\d+)?|__index_level_\d+__")
 class Sheet:
     """The rows below the header that are not blank. `rows` arguments choose among them."""
 
-    def __init__(self, grid: Grid, header_row: int | None, limits: Limits) -> None:
+    def __init__(
+        self, grid: Grid, header_row: int | None, subheaders: list[int], limits: Limits
+    ) -> None:
         self.grid = grid
-        self._start = count_titles(grid.top) if header_row is None else header_row + 1
+        self.subheaders = subheaders
+        if header_row is None:
+            self._start = count_titles(grid.top)
+        else:
+            self._start = max([header_row, *subheaders]) + 1
         names = grid.names if header_row is None else grid.top[header_row]
         self._columns = grid.columns(self._start, names)
         height = len(self._columns[0]) if self._columns else 0

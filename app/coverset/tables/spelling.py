@@ -20,6 +20,10 @@ MISSING = frozenset(
 MISSING_NUMBERS = frozenset(
     {text.lower() for text in MISSING} | {"-", "--", "–", "—", "?", ".", "-nan", "n.a.", "missing"}
 )
+# What people type for a label that they lack.
+_DASHES = frozenset({"-", "--", "---", "\u2013", "\u2014"})
+_MARKS = _DASHES | {"?", "??", "???", ".", "..", "...", "\u2026"}
+_NO_ANSWER = frozenset({"n/a", "n.a.", "n.a", "#n/a", "<na>", "(null)", "(blank)"})
 
 _NUMBER = re.compile(r"[+-]?([0-9]{1,40}([.,][0-9]{0,40})?|\.[0-9]{1,40})([eE][+-]?[0-9]{1,3})?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0")
@@ -91,6 +95,20 @@ def missing_spellings(texts: Iterable[str]) -> frozenset[str]:
     others = [text for text in texts if text not in MISSING]
     among_codes = bool(others) and all(map(_COUNTRY_CODE.fullmatch, others))
     return MISSING - ({"None", "NA"} if among_codes else {"None"})
+
+
+def placeholders(texts: Iterable[str], classes: Iterable[str] = ()) -> frozenset[str]:
+    """The marks among a file's labels that stand for no label, rather than for a class."""
+    found = set(texts)
+    absent = {text for text in found if text.lower() in _NO_ANSWER}
+    marks = found & _MARKS
+    others = found.union(classes) - _MARKS - MISSING - absent
+    symbols = {text for text in others if not any(map(str.isalnum, text))}
+    if any(text.strip("+-/±") for text in symbols) or (not others and len(marks) > 1):
+        # Punctuation is what is being told apart.
+        return frozenset(absent)
+    # A dash is the opposite of a plus, or of the only other class.
+    return frozenset(absent | (marks - _DASHES if symbols or len(others) < 2 else marks))
 
 
 def usual_spellings(counts: dict[str, int]) -> dict[str, str]:
