@@ -1,12 +1,11 @@
 """A CSV answer, with labels added, is a feedback file."""
 
-from tests.samples import outputs, probabilities_model
+from tests.samples import probabilities_model
 from tests.servers import ok
 
 
 def test_every_id_matches(server, name):
-    ok(server.post(name, "versions", **probabilities_model()), 201)
-    ok(server.post(name, "calibrate", **outputs(60, 0)), 201)
+    probabilities_model(server, name)
     ids = ["-k2", "+31 6", "@x", "'-k2", "'x", "-3"]
     rows = "ant,bee,cow\n-,-,-\n" + "0.8,0.1,0.1\n" * len(ids)
     answer = server.http.post(
