@@ -63,7 +63,16 @@ def test_the_mark_is_named_and_its_rows_choose_no_columns():
 
 @pytest.mark.parametrize(
     "under",
-    ["-,-,-", "----,-----,------", "=,=,=", "kg,EUR,", "[kg],-,-", "kg,$,-\n-,-,-", "\n-,-,-"],
+    [
+        "-,-,-",
+        "----,-----,------",
+        "=,=,=",
+        "kg,EUR,",
+        "-,$,",
+        "[kg],-,-",
+        "kg,$,-\n-,-,-",
+        "\n-,-,-",
+    ],
 )
 @pytest.mark.parametrize("excel", [False, True])
 def test_a_rule_or_units_under_the_header_is_passed_over(under, excel):

@@ -9,6 +9,7 @@ _MOST_ROWS = 3
 # A rule, or a unit in brackets.
 _ORNAMENT = re.compile(r":?[-\u2013\u2014=_][-\u2013\u2014=_+ ]*:?|[(\[]\D.*[)\]]")
 _UNIT = re.compile(r"(1/)?[^\d<>~+\-$€£].{0,19}|[$€£]")
+_SYMBOL = re.compile(r"[%$€£]|°[CF]?")
 
 
 def find_subheaders(top: list[list[str]], start: int, known: Collection[str]) -> list[int]:
@@ -42,6 +43,8 @@ def _holds_units(columns: list[tuple[str, list[str]]], known: Collection[str]) -
     words = [(cell, below) for cell, below in columns if not is_missing(cell)]
     if any(cell in known or cell in below for cell, below in words):
         return False
+    if len(words) == 1 and _SYMBOL.fullmatch(words[0][0]):
+        return _are_numbers(words[0][1])
     # One word among numbers may be a slip in a row of data.
     return sum(bool(_UNIT.fullmatch(cell)) and _are_numbers(below) for cell, below in words) > 1
 
