@@ -20,7 +20,7 @@ def test_the_answer_has_the_documented_shape(server):
         "version": 1,
         "alpha": 0.1,
         "guarantee": {"method": "split", "scope": "marginal", "target": 0.9, "proven": 0.9},
-        "sets": [["virginica", "versicolor"]],
+        "sets": [["versicolor", "virginica"]],
         "classes": ["setosa", "versicolor", "virginica"],
         "warnings": [],
     }

@@ -48,7 +48,8 @@ def test_nothing_is_proven_where_labels_may_have_been_picked(service, name):
         assert (version["n"], version["guarantee"]["proven"]) == (n, proven), window
         assert trial["guarantee"] == version["guarantee"]
         assert ("partly_labelled" in warning_codes(version)) == (proven is None)
-    answer = ok(service.post(name, "predict_set", rows=[[1, 0, 0]]))
+        assert version["activated"] == (proven is not None)
+    answer = ok(service.post(name, "predict_set", version["version"], rows=[[1, 0, 0]]))
     assert answer["guarantee"]["proven"] is None
 
 

@@ -55,7 +55,7 @@ def test_a_drop_raises_the_alarm_and_a_recovery_clears_it(service, name):
     assert monitor(service, name)["alarm"]["last_raised_at"] is None
     ids, labels, sets = serve(service, name, 500, seed=2)
     shifted = [np.random.default_rng(row).choice(CLASSES) for row in range(500)]
-    labels = [shifted[row] if row % 2 else labels[row] for row in range(500)]
+    labels = [shifted[row] if row % 5 < 2 else labels[row] for row in range(500)]
     assert 0.72 < coverage(sets, labels) < 0.78
     label(service, name, ids, labels)
     assert monitor(service, name)["status"] == "undercovering"

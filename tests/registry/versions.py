@@ -23,9 +23,9 @@ def calibrated(seed):
     """A record and its blobs. Another seed gives other blobs."""
     service = SimpleNamespace(settings=Settings())
     draft, source = Draft(), JsonSource(service.settings, **outputs(40, seed))
-    upload = read_upload(UNCALIBRATED, source, CalibrationChoices())
+    upload = read_upload(UNCALIBRATED, None, source, CalibrationChoices())
     box = Precomputed(len(CLASSES), logits=False)
-    result = calibrate_box(service, draft, box, upload.rows, str, upload.options)
+    result = calibrate_box(service, draft, UNCALIBRATED.box, box, upload.rows, str, upload.options)
     return VersionRecord(UNCALIBRATED.box, result.record), draft
 
 

@@ -26,6 +26,7 @@ class Status(IntEnum):
     FAILED = 1
     UNDERCOVERING = 3
     TRY_LATER = 4
+    UNVERIFIED = 5
 
 
 def printable(text: str) -> str:

@@ -9,8 +9,6 @@ from typer import BadParameter, Option
 from coverset.cli.options import FILE, SETS, VERSION, LabelColumn, Name, Table
 from coverset.cli.session import Session, Status, calls_server, json_of, leave, note, printable
 
-_UNVERIFIED = 5
-
 
 @calls_server(SETS, VERSION, FILE)
 def predict(
@@ -121,5 +119,6 @@ def monitor(session: Session, name: Name, **options: Any) -> None:
     if report.status == "undercovering":
         leave(Status.UNDERCOVERING, "The version covers less than it promised. Recalibrate it.")
     if report.status == "unverified":
-        note("The labelled rows cannot speak for the served ones. Label the other rows too.")
-        raise typer.Exit(_UNVERIFIED)
+        leave(
+            Status.UNVERIFIED, "The labels cannot speak for the served rows. Label the others too."
+        )

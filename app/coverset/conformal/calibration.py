@@ -8,7 +8,7 @@ import numpy as np
 from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal import counting, guarantees
 from coverset.conformal.options import Method, Scope, check_name
-from coverset.conformal.scores import Score, check_codes, check_inputs
+from coverset.conformal.scores import Score, check_codes
 
 _ONE_STRATUM = np.empty(0, np.int64)
 _VOUCHING = {"label": counting.OWN_LABEL, "label_max": counting.ANY_LABEL}
@@ -128,7 +128,7 @@ class Calibration:
         Without `check_input`, their values are taken to be valid, which saves a pass over them.
         """
         if check_input:
-            check_inputs(probabilities, u)
+            self.score.check_inputs(probabilities, u)
         # The kernel checks no bounds.
         if probabilities.shape != (self.n_models, len(u), self.n_classes):
             expected = (self.n_models, len(u), self.n_classes)

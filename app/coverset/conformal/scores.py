@@ -30,12 +30,26 @@ class Score:
         penalty = float(self.raps_lambda) if self.name == "raps" else 0.0
         return self.name != "lac", penalty, int(self.raps_k)
 
+    def check_inputs(self, probabilities: Floats, u: Floats) -> None:
+        """Logits, percentages or a NaN would otherwise give sets that look like any others."""
+        if self.name == "lac":
+            # It sums nothing, so any numbers do.
+            valid = np.isfinite(probabilities).all()
+        else:
+            # Wide enough for float16, and for rounding each of many classes to two decimals.
+            near_one = np.abs(np.sum(probabilities, axis=-1) - 1) <= 0.25
+            valid = near_one.all() and np.min(probabilities, initial=0) >= 0
+        if not valid:
+            raise ValueError("Each row of `probabilities` must be at least 0 and sum to 1")
+        if not 0 <= np.min(u, initial=0) <= np.max(u, initial=1) <= 1:
+            raise ValueError("`u` must lie between 0 and 1")
+
     def plausibilities(self, probabilities: Floats, u: Floats) -> Floats:
         """1 − E of every label: (rows, classes) and (rows,) give (rows, classes)."""
         probabilities = np.ascontiguousarray(probabilities, dtype=np.float64)
         if np.shape(u) != probabilities.shape[:1]:
             raise ValueError(f"u has shape {np.shape(u)}, but there are {len(probabilities)} rows")
-        check_inputs(probabilities, u)
+        self.check_inputs(probabilities, u)
         return _score_rows(probabilities, np.ascontiguousarray(u, dtype=np.float64), self.terms)
 
     def of_true_labels(self, probabilities: Floats, labels: Ints, u: Floats) -> Floats:
@@ -51,16 +65,6 @@ def check_codes(name: str, codes: Ints, n_rows: int, n_codes: float = np.inf) ->
         raise ValueError(f"`{name}` must hold an integer for each of the {n_rows} rows")
     if n_rows and not 0 <= given.min() <= given.max() < n_codes:
         raise ValueError(f"`{name}` must count from 0, and stay below {n_codes}")
-
-
-def check_inputs(probabilities: Floats, u: Floats) -> None:
-    """Logits, percentages or a NaN would otherwise give sets that look like any others."""
-    # Wide enough for float16, and for rounding each of many classes to two decimals.
-    near_one = np.abs(np.sum(probabilities, axis=-1) - 1) <= 0.25
-    if not (near_one.all() and np.min(probabilities, initial=0) >= 0):
-        raise ValueError("Each row of `probabilities` must be at least 0 and sum to 1")
-    if not 0 <= np.min(u, initial=0) <= np.max(u, initial=1) <= 1:
-        raise ValueError("`u` must lie between 0 and 1")
 
 
 @kernel

@@ -55,15 +55,17 @@ def feedback_source(
     choices: CalibrationChoices,
 ) -> tuple[Source, bool]:
     """The rows, and whether they can stand for all that were served."""
-    base = find_base(service.registry, name, selector).version
-    if base is None:
+    found = find_base(service.registry, name, selector)
+    if (base := found.version) is None:
         raise TooFewRows(f"Model {name!r} has served no rows yet. Send `rows` and `labels`.")
     first, last = _moment(window.since, -math.inf), _moment(window.until, math.inf)
     limits = service.settings
     with service.registry.database.read() as connection:
         versions = catalog.get_model(connection, name).versions
         numbers = history.ledger_numbers(connection, name)
-        schema = _columns_needed(base, versions, choices)
+        schema = _columns_needed(
+            base, versions, resolve_options(choices, found.predecessor, "split").group_by
+        )
         serving = {numbers[each.uid]: each for each in versions if each.uid in numbers}
         usable = {at: each for at, each in serving.items() if _suits(each, base, schema)}
         most = min(limits.max_rows, limits.max_cells // len(schema.columns)) + 1
@@ -131,9 +133,9 @@ def _read_columns(schema: Schema) -> dict[str, Column]:
     return {column.name: column for column in schema.columns if column.kind != "ignored"}
 
 
-def _columns_needed(base: Version, versions: list[Version], choices: CalibrationChoices) -> Schema:
+def _columns_needed(base: Version, versions: list[Version], group_by: str | None) -> Schema:
     columns = _read_columns(base.record.box.schema)
-    if group_by := resolve_options(choices, base.record, "split").group_by:
+    if group_by:
         for version in (base, *reversed(versions)):
             if column := _read_columns(version.record.schema).get(group_by):
                 columns.setdefault(group_by, column)
