@@ -10,7 +10,7 @@ ENV PATH=/opt/coverset/bin:$PATH PIP_NO_CACHE_DIR=1
 
 # The dependencies go with an empty package first, so that a change of code reuses their layer.
 COPY pyproject.toml requirements.txt ./
-RUN mkdir -p app/coverset && touch app/coverset/__init__.py README.md \
+RUN mkdir -p app/coverset app/client/coverset_client && touch app/coverset/__init__.py README.md \
     && pip install -q -c requirements.txt ".${EXTRAS:+[$EXTRAS]}"
 COPY README.md ./
 COPY app app
@@ -31,7 +31,7 @@ ENV PATH=/opt/coverset/bin:$PATH \
 USER 10001:10001
 WORKDIR /data
 # Compile the kernels now. On another kind of processor, the first start compiles them again.
-RUN python -c "import coverset.blackbox.preload, coverset.service.upkeep as u; u.warm_up()"
+RUN python -c "import coverset.blackbox.sklearn.upload.preload, coverset.service.background as u; u.warm_up()"
 
 VOLUME /data
 EXPOSE 8000

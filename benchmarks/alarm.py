@@ -4,21 +4,21 @@ import sys
 
 import numpy as np
 
-from tests.monitoring import simulation
+from tests.conformal.diagnostics import alarm_simulation
 
 
 def overall(runs: int) -> None:
     for n in (100, 500, 2000, 100_000):
-        for alphas in ((0.1,), simulation.MIXED, (0.01,), (0.5,)):
-            rate = simulation.false_alarm_rate(n, alphas, runs)
+        for alphas in ((0.1,), alarm_simulation.MIXED, (0.01,), (0.5,)):
+            rate = alarm_simulation.false_alarm_rate(n, alphas, runs)
             print(f"n {n}, α {alphas}: false alarms {rate:.2%}")
-        for past, every in ((0, 1), (simulation.HEALTHY_LABELS, 1), (2000, 10)):
-            found = simulation.delays(n, past, runs, every)
-            caught, median = np.mean(found <= simulation.DROP_LABELS), np.median(found)
+        for past, every in ((0, 1), (alarm_simulation.HEALTHY_LABELS, 1), (2000, 10)):
+            found = alarm_simulation.delays(n, past, runs, every)
+            caught, median = np.mean(found <= alarm_simulation.DROP_LABELS), np.median(found)
             print(f"n {n}, past {past}, 1 in {every}: caught {caught:.1%}, median {median:.0f}")
     for shares in ([0.1, 0.9], [0.5, 0.5], [1 / 3] * 3, [0.1] * 10):
         rates = (
-            simulation.by_class_alarm_rate(np.array(shares), 10_000, runs, on)
+            alarm_simulation.by_class_alarm_rate(np.array(shares), 10_000, runs, on)
             for on in (True, False)
         )
         print(np.round(shares, 2), "by class: {:.2%}; with no allowance {:.2%}".format(*rates))
@@ -27,8 +27,8 @@ def overall(runs: int) -> None:
 def by_stratum(runs: int) -> None:
     for n in (100, 500):
         for k in (2, 10, 100):
-            rate = simulation.strata_false_alarm_rate(k, n, runs)
-            one, every = (simulation.strata_delays(k, n, runs, on) for on in (False, True))
+            rate = alarm_simulation.strata_false_alarm_rate(k, n, runs)
+            one, every = (alarm_simulation.strata_delays(k, n, runs, on) for on in (False, True))
             print(
                 f"{k} strata of {n}: false alarms {rate:.2%}; one short: caught "
                 f"{np.mean(one <= 1000):.1%}, median {np.median(one):.0f}; all short: caught "
@@ -37,12 +37,14 @@ def by_stratum(runs: int) -> None:
 
 
 def picked(runs: int) -> None:
-    print(f"a random tenth, 20 looks: {simulation.picked_rate(20_000, 0.1, 0.1, runs, 20):.2%}")
+    print(
+        f"a random tenth, 20 looks: {alarm_simulation.picked_rate(20_000, 0.1, 0.1, runs, 20):.2%}"
+    )
     for count, single, several in ((100, 0, 1), (1000, 0, 0.1), (5000, 0.1, 0.2)):
-        rate = simulation.picked_rate(count, single, several, runs)
+        rate = alarm_simulation.picked_rate(count, single, several, runs)
         print(f"{count} rows, labels for {single} and {several}: picked {rate:.1%}")
     for k in (2, 10, 100):
-        rates = [simulation.uneven_rate(k, count, runs) for count in (100, 1000, 5000)]
+        rates = [alarm_simulation.uneven_rate(k, count, runs) for count in (100, 1000, 5000)]
         print(f"{k} classes, 100, 1,000 and 5,000 random labels: uneven", rates)
 
 

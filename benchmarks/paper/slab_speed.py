@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from coverset.arrays import Bools, Floats
-from coverset.conformal.slab import search_directions, worst_slab
+from coverset.conformal.diagnostics.slab import search_directions, worst_slab
 
 ROWS, COLUMNS, DIRECTIONS = 5_000, 50, 1_000
 

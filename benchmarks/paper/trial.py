@@ -11,8 +11,8 @@ from benchmarks.paper.methods import FAMILY_SETS
 from benchmarks.paper.real import Pool
 from benchmarks.paper.sample import Sample, draw_sample
 from coverset.conformal import Sets
-from coverset.conformal.metrics import summarize, summarize_strata
-from coverset.conformal.slab import worst_slab
+from coverset.conformal.diagnostics.metrics import summarize, summarize_strata
+from coverset.conformal.diagnostics.slab import worst_slab
 
 Record = dict[str, Any]
 

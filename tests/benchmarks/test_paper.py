@@ -18,7 +18,7 @@ from benchmarks.paper.slab_speed import quadratic_search
 from benchmarks.paper.store import Store
 from benchmarks.paper.tables import estimate, full_tables, read_results
 from benchmarks.paper.trial import run_trial
-from coverset.conformal.slab import search_directions
+from coverset.conformal.diagnostics.slab import search_directions
 from tests.shared_data import shared_file
 
 

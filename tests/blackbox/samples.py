@@ -5,10 +5,10 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from coverset.blackbox.fitting import fit_members, fitted_schema, template_of
-from coverset.blackbox.introspection import describe
-from coverset.blackbox.model_file import dump_model, load_model
-from coverset.blackbox.sklearn_engine import SklearnModels
+from coverset.blackbox.sklearn.files.skops_file import dump_model, load_model
+from coverset.blackbox.sklearn.model import SklearnModels
+from coverset.blackbox.sklearn.training.fitting import fit_members, fitted_schema, template_of
+from coverset.blackbox.sklearn.upload.columns import describe
 from coverset.tables.schema import Column, Schema
 from coverset.tables.table import Table
 

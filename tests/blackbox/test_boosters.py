@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
-from coverset.blackbox.intake import inspect_model
-from coverset.blackbox.model_file import dump_model, load_model
+from coverset.blackbox.sklearn.files.skops_file import dump_model, load_model
+from coverset.blackbox.sklearn.upload.sandbox import inspect_model
 from coverset.errors import IncompatibleModel, UnsafeModel
 from coverset.settings import Limits
 from tests.blackbox.samples import numbers, people, refit, served

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from coverset.cli.examples import write_examples
 from coverset.cli.main import app
 from coverset.export import to_skops
+from coverset_client.cli.examples import write_examples
 from tests.client import pumps
 from tests.monitoring.traffic import label, one_label_short, serve
 from tests.samples import CLASSES, as_csv, outputs, probabilities_model
@@ -121,7 +121,7 @@ def test_jobs_are_listed_waited_for_and_cancelled(run, name):
 
 
 def test_failures_have_their_exit_codes_and_spare_files(run, monkeypatch):
-    monkeypatch.setattr("coverset.client.transport._LONGEST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("coverset_client.transport._LONGEST_PAUSE_SECONDS", 0)
     assert json.loads(run("models nothing --json", 1).stdout)["code"] == "not_found"
     assert "Cannot reach" in run(f"models --url http://127.0.0.1:{free_port()}", 4).stderr
     before = Path("new.csv").read_bytes()

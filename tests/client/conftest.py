@@ -19,6 +19,6 @@ def relay(server):
 @pytest.fixture
 def relayed(relay, monkeypatch):
     """A client that goes through the relay, and does not pause between retries."""
-    monkeypatch.setattr("coverset.client.transport._LONGEST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("coverset_client.transport._LONGEST_PAUSE_SECONDS", 0)
     with Client(relay.url) as client:
         yield client

@@ -12,7 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from coverset import errors
-from coverset.client import JobCancelled, options, reports, results
+from coverset.client import JobCancelled
+from coverset_client import options, reports, results
 from tests.client import pumps
 from tests.samples import CLASSES, blobs, coverage, outputs, probabilities_model
 from tests.servers import ok

@@ -9,8 +9,8 @@ import pytest
 import scipy.sparse
 
 from coverset import Client
-from coverset.client import batches
 from coverset.errors import InvalidInput, TooLarge
+from coverset_client import batches
 from tests.client import pumps
 from tests.samples import CLASSES, outputs, probabilities_model
 from tests.servers import ok

@@ -6,7 +6,7 @@ import pytest
 
 from coverset import Client, errors
 from coverset.client import Unreachable
-from coverset.client.transport import _pause, error_for
+from coverset_client.transport import _pause, error_for
 from tests.samples import CLASSES, blobs, outputs, probabilities_model
 from tests.servers import free_port
 
@@ -105,7 +105,7 @@ def test_a_bad_url_or_key_is_refused(url, key):
 
 
 def test_each_code_of_the_server_has_its_class():
-    from coverset.api.problems import _STATUSES
+    from coverset.api.errors import _STATUSES
 
     assert {type(error_for(kind.code, "why")) for kind in _STATUSES} == set(_STATUSES)
     assert type(error_for("newer_code", "why")) is errors.CoversetError

@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits
 from sklearn.naive_bayes import GaussianNB
 
 from coverset.conformal import Calibration, Score, assign_folds, guarantees
-from coverset.conformal.overlap import measure_overlap
+from coverset.conformal.diagnostics.overlap import measure_overlap
 from coverset.conformal.randomization import hashed_u
 
 NINETEEN_SCORES = np.arange(1, 20) / 20

@@ -154,7 +154,7 @@ def test_temperature_lifts_the_worst_confidence_decile_of_cifar100():
 
 def test_importing_loads_no_scipy_submodule():
     code = (
-        "import sys, coverset.conformal.tuning, coverset.conformal.metrics;"
+        "import sys, coverset.conformal.tuning, coverset.conformal.diagnostics.metrics;"
         "sys.exit('scipy.optimize' in sys.modules or 'scipy.special' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

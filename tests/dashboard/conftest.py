@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from coverset.cli.examples import write_examples
+from coverset_client.cli.examples import write_examples
 from tests.dashboard.visitor import PATIENCE_MILLISECONDS, Visitor
 from tests.needs import require
 

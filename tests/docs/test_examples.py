@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from coverset.cli.examples import write_examples
+from coverset_client.cli.examples import write_examples
 from tests.conftest import ROOT
 from tests.docs.pages import Block, Reader, blocks_of
 from tests.servers import Server, ok

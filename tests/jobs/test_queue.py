@@ -1,10 +1,10 @@
 import pytest
 
-from coverset.errors import InvalidInput, NotFound, Notice, Overloaded
+from coverset.errors import InvalidInput, NotFound, Overloaded, ResultWarning
 from coverset.jobs.queue import Disowned, Queue
-from coverset.registry.blobs import Draft
-from coverset.registry.receipts import Receipt
-from coverset.registry.relations import jobs
+from coverset.registry.idempotency import Receipt
+from coverset.storage.blobs import Draft
+from coverset.storage.tables import jobs
 from tests.registry.versions import at_once, calibrated
 
 
@@ -16,8 +16,8 @@ def queue(registry, settings):
 def submit(queue, model="m", receipt=None):
     draft = Draft()
     draft.add(f"rows of {model}".encode())
-    notices = [Notice("code", "message")]
-    return queue.submit(model, "plan", draft, needs=[], total=2, warnings=notices, receipt=receipt)
+    warnings = [ResultWarning("code", "message")]
+    return queue.submit(model, "plan", draft, needs=[], total=2, warnings=warnings, receipt=receipt)
 
 
 def end_leases(registry):
@@ -36,7 +36,7 @@ def finish(registry, queue, job):
 def test_a_job_goes_from_queued_to_succeeded(registry, queue):
     job = submit(queue)
     assert queue.get(job.id) == job
-    assert (job.status, job.warnings) == ("queued", (Notice("code", "message"),))
+    assert (job.status, job.warnings) == ("queued", (ResultWarning("code", "message"),))
     version = finish(registry, queue, queue.claim())
     done = queue.get(job.id)
     assert (done.status, done.version, done.activated) == ("succeeded", 1, True)

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from coverset.registry.database import Database
+from coverset.storage.database import Database
 from tests.scale.programs import Postgres
 from tests.servers import Server
 

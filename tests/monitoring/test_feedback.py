@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from coverset.registry.relations import late_labels, served
+from coverset.storage.tables import late_labels, served
 from tests.monitoring.traffic import label, monitor, serve
 from tests.samples import as_csv, coverage, outputs, probabilities_model, warning_codes
 from tests.servers import Server, ok, problem, wait_for

@@ -3,11 +3,11 @@
 from importlib import import_module
 from types import SimpleNamespace
 
-from coverset.registry import catalog
-from coverset.registry.relations import late_labels, ledgers
-from coverset.registry.writer import Writer
-from coverset.service.feedback import give_feedback, list_reader
+from coverset.monitoring.feedback import give_feedback, list_reader
+from coverset.registry import queries
 from coverset.settings import Settings
+from coverset.storage.group_commit import Writer
+from coverset.storage.tables import late_labels, ledgers
 from tests.monitoring.traffic import label, monitor, serve
 from tests.samples import CLASSES, coverage, outputs, probabilities_model
 from tests.servers import ok
@@ -19,7 +19,7 @@ def test_a_version_made_during_feedback_is_judged_by_its_own_classes(service, da
 
     def model(name):
         with database.read() as connection:
-            return catalog.get_model(connection, name)
+            return queries.get_model(connection, name)
 
     def slow_read(classes, new):
         ok(service.post(name, "versions", kind="probabilities", classes=CLASSES[::-1]), 201)
@@ -45,9 +45,9 @@ def test_an_upgrade_mends_the_labels_that_were_taken_for_misses(service, databas
     probabilities_model(service, name)
     ids, labels, sets = serve(service, name, 300)
     label(service, name, ids, labels)
-    migration = import_module("coverset.registry.migrations.versions.0002_identity_and_origins")
+    migration = import_module("coverset.storage.migrations.versions.0002_identity_and_origins")
     with database.write() as connection:
-        uid = catalog.get_version(connection, name, "live").uid
+        uid = queries.get_version(connection, name, "live").uid
         own = late_labels.c.ledger == connection.scalar(
             ledgers.select().where(ledgers.c.version == uid)
         )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.monitoring import simulation
+from tests.conformal.diagnostics import alarm_simulation
 from tests.monitoring.traffic import gauges, label, monitor, serve, spoiled
 from tests.samples import probabilities_model, warning_codes
 from tests.servers import ok
@@ -58,23 +58,23 @@ def test_a_random_sample_that_lags_stays_ok(service, name):
 
 @pytest.mark.parametrize("share", [0.01, 0.3, 0.95])
 def test_a_random_sample_rarely_looks_picked(share):
-    assert simulation.picked_rate(5000, share, share, runs=100, looks=5) <= 0.01
+    assert alarm_simulation.picked_rate(5000, share, share, runs=100, looks=5) <= 0.01
 
 
 @pytest.mark.parametrize(
     ("count", "single", "several"), [(100, 0, 1), (5000, 0.1, 0.2), (10**5, 0.01, 0)]
 )
 def test_picking_is_seen(count, single, several):
-    assert simulation.picked_rate(count, single, several, runs=40) >= 0.95
+    assert alarm_simulation.picked_rate(count, single, several, runs=40) >= 0.95
 
 
 def test_lag_with_drifting_sizes_and_a_choice_of_alpha_are_no_picking():
     random, age = np.random.default_rng(0), np.linspace(1, 0, 20_000)
     sizes = random.geometric(0.2 + 0.7 * age)
-    assert not simulation.looks_picked(sizes, random.random(20_000) < age)
+    assert not alarm_simulation.looks_picked(sizes, random.random(20_000) < age)
     strict = random.random(20_000) < 0.5
-    assert simulation.looks_picked(sizes + strict, strict)
-    assert not simulation.looks_picked(sizes + strict, strict, np.where(strict, 0.01, 0.1))
+    assert alarm_simulation.looks_picked(sizes + strict, strict)
+    assert not alarm_simulation.looks_picked(sizes + strict, strict, np.where(strict, 0.01, 0.1))
 
 
 def test_picking_is_seen_when_it_has_just_begun_and_long_after_it_ended():
@@ -83,4 +83,4 @@ def test_picking_is_seen_when_it_has_just_begun_and_long_after_it_ended():
     for stretch in (slice(-1000, None), slice(30_000)):
         is_labelled = random.random(200_000) < 0.4
         is_labelled[stretch] = sizes[stretch] > 1
-        assert simulation.looks_picked(sizes, is_labelled)
+        assert alarm_simulation.looks_picked(sizes, is_labelled)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from coverset.conformal import guarantees
-from coverset.conformal.verdict import beyond_luck, strata_below
+from coverset.conformal.diagnostics.verdict import beyond_luck, strata_below
 from tests.monitoring.traffic import (
     gauges,
     grouped_model,

@@ -1,10 +1,10 @@
 import pytest
 
 from coverset.errors import InUse, InvalidInput, NotCalibrated, NotFound
-from coverset.registry import catalog
-from coverset.registry.blobs import Draft
-from coverset.registry.receipts import Receipt
+from coverset.registry import queries
+from coverset.registry.idempotency import Receipt
 from coverset.registry.registry import LiveMoved
+from coverset.storage.blobs import Draft
 from tests.registry.versions import UNCALIBRATED, at_once, publish
 
 
@@ -27,7 +27,7 @@ def test_models_are_listed_by_code_point(registry):
         publish(registry, name)
     assert [model.name for model in registry.models()] == names
     with registry.database.read() as connection:
-        assert [version.model for version in catalog.live_versions(connection)] == names
+        assert [version.model for version in queries.live_versions(connection)] == names
 
 
 def test_writers_at_once_get_a_number_each(open_registry):
@@ -64,7 +64,7 @@ def test_aliases_point_only_at_calibrated_versions_and_keep_them(registry):
 def test_a_write_that_must_follow_live_sees_a_move_there_and_back(registry):
     first = publish(registry)
     with registry.database.read() as connection:
-        moved_at = catalog.live_moved_at(connection, "m")
+        moved_at = queries.live_moved_at(connection, "m")
     publish(registry, seed=1, live_moved_at=moved_at)
     registry.set_alias("live", first)
     with pytest.raises(LiveMoved):

@@ -5,12 +5,12 @@ from threading import Barrier
 from types import SimpleNamespace
 
 from coverset.blackbox.precomputed import Precomputed
-from coverset.registry.blobs import Draft
 from coverset.registry.records import BoxRecord, VersionRecord
 from coverset.service.calibrate import calibrate_box, read_upload
-from coverset.service.choices import CalibrationChoices
+from coverset.service.options import CalibrationOptions
 from coverset.settings import Settings
-from coverset.tables.json_source import JsonSource
+from coverset.storage.blobs import Draft
+from coverset.tables.read.json.source import JsonSource
 from coverset.tables.schema import Column, Schema
 from tests.samples import CLASSES, outputs
 
@@ -23,7 +23,7 @@ def calibrated(seed):
     """A record and its blobs. Another seed gives other blobs."""
     service = SimpleNamespace(settings=Settings())
     draft, source = Draft(), JsonSource(service.settings, **outputs(40, seed))
-    upload = read_upload(UNCALIBRATED, None, source, CalibrationChoices())
+    upload = read_upload(UNCALIBRATED, None, source, CalibrationOptions())
     box = Precomputed(len(CLASSES), logits=False)
     result = calibrate_box(service, draft, UNCALIBRATED.box, box, upload.rows, str, upload.options)
     return VersionRecord(UNCALIBRATED.box, result.record), draft

@@ -14,9 +14,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from coverset.blackbox.model_file import dump_model
-from tests.blackbox.test_intake import OnLoad
-from tests.blackbox.test_model_file import set_node
+from coverset.blackbox.sklearn.files.skops_file import dump_model
+from tests.blackbox.sklearn.files.test_skops_file import set_node
+from tests.blackbox.sklearn.upload.test_sandbox import OnLoad
 from tests.resilience.tools import QUICK_FIT, ROWS, answer, forest, upload, versions
 from tests.samples import as_csv, blobs, outputs, probabilities_model
 from tests.servers import ok, problem

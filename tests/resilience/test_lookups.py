@@ -8,7 +8,7 @@ from coverset.settings import Settings
 
 def test_a_request_never_takes_the_answer_of_a_look_up_that_began_before_it(tmp_path, monkeypatch):
     runtime = Runtime(Service(Settings(models_dir=tmp_path)))
-    runtime.upkeep.start()
+    runtime.background.start()
     live, has_read, may_answer = ["old"], threading.Event(), threading.Event()
 
     def slow_look_up(*_):

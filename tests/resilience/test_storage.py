@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from coverset.blackbox.model_file import dump_model
-from coverset.registry.blobs import Draft
-from coverset.registry.packing import pack, unpack
+from coverset.blackbox.sklearn.files.skops_file import dump_model
 from coverset.registry.records import RECORD_JSON
 from coverset.registry.registry import Registry
 from coverset.settings import Settings
+from coverset.storage.blobs import Draft
+from coverset.storage.packing import pack, unpack
 from tests.needs import require
 from tests.resilience.tools import (
     QUICK_FIT,

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 from sklearn.ensemble import RandomForestClassifier
 
-from coverset.blackbox.model_file import dump_model
-from coverset.registry.stores import MARK
+from coverset.blackbox.sklearn.files.skops_file import dump_model
+from coverset.storage.stores import MARK
 from tests.samples import blobs
 from tests.servers import ok
 

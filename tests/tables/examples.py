@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coverset.settings import Limits
-from coverset.tables.file_source import FileOptions, FileSource
-from coverset.tables.json_source import JsonSource
+from coverset.tables.read.files.source import FileSource, ReadOptions
+from coverset.tables.read.json.source import JsonSource
 from coverset.tables.schema import Column, Schema
 
 LIMITS = Limits()
@@ -24,7 +24,7 @@ def from_json(limits=LIMITS, **fields):
 
 def from_file(data, limits=LIMITS, u=None, **options):
     data = data.encode() if isinstance(data, str) else data
-    return FileSource(data, limits, FileOptions(**options), u=u)
+    return FileSource(data, limits, ReadOptions(**options), u=u)
 
 
 def rows_of(table):
@@ -41,8 +41,8 @@ def assert_same(table, other):
         assert values.flags.writeable
 
 
-def codes_of(notices):
-    return [notice.code for notice in notices]
+def codes_of(warnings):
+    return [warning.code for warning in warnings]
 
 
 def workbook(**sheets):

@@ -7,12 +7,12 @@ import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
-from coverset.api.bodies import Label
 from coverset.api.metrics import PredictionCounters
+from coverset.api.schemas.requests import Label
 from coverset.conformal import Sets
-from coverset.errors import Notice
-from coverset.registry.loaded import LoadedVersion
-from coverset.service.predict import Guarantee, PredictChoices, Prediction, Predictor
+from coverset.errors import ResultWarning
+from coverset.serving.loaded_version import LoadedVersion
+from coverset.serving.predictor import Guarantee, Prediction, PredictOptions, Predictor
 from coverset.tables.csv_output import write_csv
 from coverset.tables.schema import spell
 from coverset.tables.source import Source
@@ -29,7 +29,7 @@ class PredictionSets(BaseModel):
     probabilities: list[list[float]] | None = None
     p_values: list[list[float]] | None = None
     u: list[float] | None = None
-    warnings: list[Notice]
+    warnings: list[ResultWarning]
 
 
 class Answerer:
@@ -42,7 +42,7 @@ class Answerer:
         self._labels = np.array(self.predictor.classes, dtype=object)
         self._classes_json = orjson.Fragment(orjson.dumps(self.predictor.classes))
 
-    def predict(self, source: Source, choices: PredictChoices) -> Prediction:
+    def predict(self, source: Source, choices: PredictOptions) -> Prediction:
         prediction = self.predictor.predict(source, choices)
         self._counters.count(prediction)
         return prediction
@@ -54,7 +54,7 @@ class Answerer:
         edges = accumulate(sets.sizes.tolist(), initial=0)
         return [labels[start:stop] for start, stop in pairwise(edges)]
 
-    def as_json(self, prediction: Prediction, choices: PredictChoices) -> bytes:
+    def as_json(self, prediction: Prediction, choices: PredictOptions) -> bytes:
         answer = {
             "model": self._version.model,
             "version": self._version.number,
@@ -62,7 +62,7 @@ class Answerer:
             "guarantee": prediction.guarantee,
             "sets": self.label_lists(prediction.sets),
             "classes": self._classes_json,
-            "warnings": prediction.notices,
+            "warnings": prediction.warnings,
         }
         if prediction.reading.ids is not None:
             answer["ids"] = prediction.reading.ids
@@ -70,7 +70,7 @@ class Answerer:
             answer[extra] = _extra(prediction, extra)
         return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
 
-    def as_csv(self, prediction: Prediction, choices: PredictChoices, id_column: str) -> bytes:
+    def as_csv(self, prediction: Prediction, choices: PredictOptions, id_column: str) -> bytes:
         """`set` is a JSON list, the one spelling that is exact for any labels."""
         columns: dict[str, Any] = {}
         if prediction.reading.ids is not None:
@@ -96,7 +96,7 @@ class Answerer:
         return {
             "Coverset-Version": str(self._version.number),
             "Coverset-Alpha": str(prediction.alpha),
-            "Coverset-Warnings": ", ".join(sorted({each.code for each in prediction.notices})),
+            "Coverset-Warnings": ", ".join(sorted({each.code for each in prediction.warnings})),
         }
 
 

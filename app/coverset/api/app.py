@@ -12,8 +12,8 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from coverset.api.access import is_open
-from coverset.api.gateway import Gateway
-from coverset.api.problems import Problem, as_coverset_error, documented_responses, problem_response
+from coverset.api.errors import Problem, as_coverset_error, documented_responses, problem_response
+from coverset.api.middleware import Middleware
 from coverset.api.protocols.messages import protocol_schemas
 from coverset.api.routes import (
     calibrate,
@@ -52,7 +52,7 @@ _MOST_FORM_FIELDS = 100_000
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     runtime: Runtime = app.state.runtime
-    runtime.upkeep.start()
+    runtime.background.start()
     yield
     runtime.close()
 
@@ -109,7 +109,7 @@ def build_api() -> FastAPI:
     return api
 
 
-def create_app() -> Gateway:
+def create_app() -> Middleware:
     """What each of `coverset serve`'s processes runs."""
     settings = Settings()
     configure_logs(settings.log_level)
@@ -117,4 +117,4 @@ def create_app() -> Gateway:
         follow_parent(parent.pid)
     api = build_api()
     api.state.runtime = runtime = Runtime(Service(settings))
-    return Gateway(api, runtime)
+    return Middleware(api, runtime)

@@ -14,12 +14,12 @@ from prometheus_client.registry import Collector
 
 from coverset.errors import Unavailable
 from coverset.jobs.queue import Status
-from coverset.registry import catalog
-from coverset.registry.loaded import LoadedVersion
+from coverset.monitoring.coverage import Coverage
+from coverset.monitoring.report import MonitorReport
+from coverset.registry import queries
 from coverset.service.context import Service
-from coverset.service.label_log import Coverage
-from coverset.service.monitor import MonitorReport
-from coverset.service.predict import Prediction
+from coverset.serving.loaded_version import LoadedVersion
+from coverset.serving.predictor import Prediction
 from coverset.tables.schema import Label, spell
 
 _BUCKETS = (0.0002, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
@@ -51,8 +51,8 @@ class PredictionCounters:
     def count(self, prediction: Prediction) -> None:
         self._rows.inc(len(prediction.u))
         self._labels.inc(len(prediction.sets.members))
-        for notice in prediction.notices:
-            _WARNINGS.labels(*self._version, notice.code).inc()
+        for warning in prediction.warnings:
+            _WARNINGS.labels(*self._version, warning.code).inc()
 
 
 _MONITOR_GAUGES = {
@@ -157,7 +157,7 @@ class _RegistryGauges(Collector):
             jobs.add_metric([status], counts.get(status, 0))
         live = GaugeMetricFamily("coverset_live_version", "Where live points.", labels=["model"])
         with self._service.registry.database.read() as connection:
-            versions = catalog.live_versions(connection)
+            versions = queries.live_versions(connection)
         reports = []
         for version in versions:
             live.add_metric([version.model], version.number)

@@ -11,9 +11,9 @@ from starlette.datastructures import MutableHeaders, UploadFile
 
 from coverset.api.runtime import Running, Runtime
 from coverset.errors import InvalidInput, UnsupportedFormat, quote
-from coverset.registry.catalog import NAME_PATTERN
-from coverset.registry.receipts import Receipt
-from coverset.tables.json_body import LARGE_BODY_BYTES, decode_body
+from coverset.registry.idempotency import Receipt
+from coverset.registry.queries import NAME_PATTERN
+from coverset.tables.read.json.body import LARGE_BODY_BYTES, decode_body
 
 _HASH_PIECE_BYTES = 2**20
 

@@ -9,9 +9,9 @@ from typing import Annotated, ParamSpec, TypeVar
 from fastapi import Depends, Request
 
 from coverset.errors import NotCalibrated, NotFound, Overloaded, Unavailable
-from coverset.registry.loaded import LoadedVersion
+from coverset.service.background import BackgroundTasks
 from coverset.service.context import Service
-from coverset.service.upkeep import Upkeep
+from coverset.serving.loaded_version import LoadedVersion
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -21,7 +21,7 @@ class Runtime:
     def __init__(self, service: Service) -> None:
         self.service = service
         self.settings = service.settings
-        self.upkeep = Upkeep(service)
+        self.background = BackgroundTasks(service)
         most = self.settings.max_concurrent_work
         self._threads = ThreadPoolExecutor(most, "work")
         self._room = most
@@ -30,7 +30,7 @@ class Runtime:
         self._lookups: dict[tuple[str, str, int], asyncio.Future[LoadedVersion]] = {}
 
     def close(self) -> None:
-        self.upkeep.stop()
+        self.background.stop()
         self._threads.shutdown()
         self._loaders.shutdown()
         self.service.close()
@@ -55,7 +55,7 @@ class Runtime:
         cache = self.service.cache
         if loaded := cache.peek(name, selector):
             return loaded
-        key = name, selector, self.service.registry.beacon.revision
+        key = name, selector, self.service.registry.shared_revision.revision
         # One that began before this request may have missed a change that is now acknowledged.
         if earlier := self._lookups.get(key):
             await asyncio.wait([earlier])
@@ -68,7 +68,7 @@ class Runtime:
         try:
             return await asyncio.shield(lookup)
         except (NotFound, NotCalibrated):
-            if not self.upkeep.ready:
+            if not self.background.ready:
                 raise Unavailable("The server is still importing its manifests.") from None
             raise
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from coverset.cli import building, using
+from coverset_client.cli import model_commands, prediction_commands
 
 app = typer.Typer(
     help="Sets of labels that hold the true one with a promised probability.",
@@ -33,7 +33,7 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, help="Processes that answer requests.")] = 1,
 ) -> None:
     """Serve the API, and run its jobs."""
-    from coverset.cli.serving import run_server
+    from coverset.cli.server import run_server
 
     os.environ.update(COVERSET_HOST=host, COVERSET_MODELS_DIR=str(models))
     run_server(port, workers)
@@ -45,7 +45,7 @@ def worker(
     parent: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run jobs only, for deployments that keep them apart from the API."""
-    from coverset.cli.serving import run_worker
+    from coverset.cli.server import run_worker
 
     os.environ.update(COVERSET_MODELS_DIR=str(models))
     run_worker(parent)
@@ -54,7 +54,7 @@ def worker(
 @app.command()
 def migrate(models: ModelsFolder = Path("models")) -> None:
     """Copy the embedded registry to COVERSET_DATABASE_URL and COVERSET_BLOB_URL."""
-    from coverset.cli.serving import run_migration
+    from coverset.cli.server import run_migration
 
     os.environ.update(COVERSET_MODELS_DIR=str(models))
     run_migration()
@@ -63,22 +63,22 @@ def migrate(models: ModelsFolder = Path("models")) -> None:
 @app.command()
 def examples(folder: Annotated[Path, typer.Argument()] = Path("examples")) -> None:
     """Write small, made-up CSV files to try the service with."""
-    from coverset.cli.examples import write_examples
+    from coverset_client.cli.examples import write_examples
 
     for path in write_examples(folder):
         typer.echo(path)
 
 
 for command in (
-    building.fit,
-    building.push,
-    building.calibrate,
-    using.predict,
-    using.evaluate,
-    using.feedback,
-    using.monitor,
-    building.models,
-    building.promote,
-    building.jobs,
+    model_commands.fit,
+    model_commands.push,
+    model_commands.calibrate,
+    prediction_commands.predict,
+    prediction_commands.evaluate,
+    prediction_commands.feedback,
+    prediction_commands.monitor,
+    model_commands.models,
+    model_commands.promote,
+    model_commands.jobs,
 ):
     app.command()(command)

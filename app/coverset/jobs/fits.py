@@ -12,7 +12,7 @@ import numpy as np
 
 from coverset.arrays import Ints
 from coverset.blackbox.base import Member
-from coverset.blackbox.recipes import Recipe
+from coverset.blackbox.sklearn.training.recipes import Recipe
 from coverset.jobs.parallel import AS_THEY_FINISH, FitProcessDied
 from coverset.processes import follow_parent
 from coverset.settings import Settings
@@ -33,7 +33,7 @@ class FitInputs:
 
 
 def _fit(inputs: FitInputs, models: range) -> tuple[range, list[Member]]:
-    from coverset.blackbox.fitting import fit_members
+    from coverset.blackbox.sklearn.training.fitting import fit_members
 
     trains = [np.flatnonzero(inputs.folds != model) for model in models]
     return models, fit_members(
@@ -76,7 +76,7 @@ def fit_in_parallel(
     from joblib import delayed
 
     if settings.dask_address:
-        from coverset.jobs.cluster import on_cluster
+        from coverset.jobs.dask import on_cluster
 
         place = on_cluster(settings.dask_address, inputs)
     else:

@@ -9,18 +9,18 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from coverset.errors import CoversetError, NotFound, Notice, Overloaded, quote
-from coverset.registry.blobs import Draft
-from coverset.registry.receipts import Receipt
+from coverset.errors import CoversetError, NotFound, Overloaded, ResultWarning, quote
+from coverset.registry.idempotency import Receipt
 from coverset.registry.registry import Registry
-from coverset.registry.relations import checkpoints, jobs
 from coverset.settings import Settings
+from coverset.storage.blobs import Draft
+from coverset.storage.tables import checkpoints, jobs
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
 
 _MOST_CRASHES_IN_A_ROW = 3
-_NOTICES_JSON = TypeAdapter(tuple[Notice, ...])
+_WARNINGS_JSON = TypeAdapter(tuple[ResultWarning, ...])
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Job:
     activated: bool | None
     error: str | None
     error_code: str | None
-    warnings: tuple[Notice, ...]
+    warnings: tuple[ResultWarning, ...]
     created_at: float
     finished_at: float | None
 
@@ -50,7 +50,7 @@ class Disowned(BaseException):
 
 
 def _job(row: sa.Row[*tuple[Any, ...]]) -> Job:
-    return Job(**{**row._asdict(), "warnings": _NOTICES_JSON.validate_json(row.warnings)})
+    return Job(**{**row._asdict(), "warnings": _WARNINGS_JSON.validate_json(row.warnings)})
 
 
 def _get(connection: sa.Connection, job_id: str) -> Job:
@@ -73,7 +73,7 @@ class Queue:
         *,
         needs: Collection[str],
         total: int,
-        warnings: Sequence[Notice],
+        warnings: Sequence[ResultWarning],
         receipt: Receipt | None,
     ) -> Job:
         """Queue a job durably. It holds its draft's blobs, and those it `needs`, until it ends."""
@@ -94,7 +94,7 @@ class Queue:
                     crashes=0,
                     done=0,
                     total=total,
-                    warnings=_NOTICES_JSON.dump_json(tuple(warnings)).decode(),
+                    warnings=_WARNINGS_JSON.dump_json(tuple(warnings)).decode(),
                     created_at=time.time(),
                 )
             )
@@ -202,11 +202,11 @@ class Queue:
         job: Job,
         version: int,
         activated: bool,
-        warnings: Sequence[Notice],
+        warnings: Sequence[ResultWarning],
     ) -> None:
         """End the job in the transaction that publishes its version, or undo that."""
-        notices = _NOTICES_JSON.dump_json(tuple(warnings)).decode()
-        self._fenced(connection, job, version=version, activated=activated, warnings=notices)
+        text = _WARNINGS_JSON.dump_json(tuple(warnings)).decode()
+        self._fenced(connection, job, version=version, activated=activated, warnings=text)
         self._end(connection, job.id, "succeeded")
 
     def fail(self, job: Job, error: CoversetError) -> None:

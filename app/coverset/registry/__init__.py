@@ -1,1 +1,1 @@
-"""Versions, aliases and blobs, and each process's cache of loaded versions."""
+"""Models, their versions and their aliases."""

@@ -5,8 +5,8 @@ import secrets
 
 import sqlalchemy as sa
 
-from coverset.registry.database import Database
-from coverset.registry.relations import admin_keys
+from coverset.storage.database import Database
+from coverset.storage.tables import admin_keys
 
 
 def key_digest(key: bytes) -> str:

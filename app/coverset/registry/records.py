@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from coverset.blackbox.recipes import Recipe
 from coverset.blackbox.remote.endpoint import Endpoint
+from coverset.blackbox.sklearn.training.recipes import Recipe
 from coverset.conformal import Score
 from coverset.conformal.options import Method, Randomization, Scope, ScoreName
-from coverset.errors import Notice
+from coverset.errors import ResultWarning
 from coverset.tables.schema import Label, Schema
 
 BoxKind = Literal["sklearn", "probabilities", "logits", "remote"]
@@ -63,7 +63,7 @@ class BoxRecord:
 
 
 @dataclass(frozen=True)
-class Options:
+class Spec:
     """A calibration's choices as they were asked for, which is how they are inherited."""
 
     alpha: float = 0.1
@@ -93,7 +93,7 @@ class Profile:
 
 @dataclass(frozen=True)
 class CalibrationRecord:
-    options: Options
+    options: Spec
     method: Method
     n: int
     # As tuned, where the options say "auto".
@@ -145,7 +145,7 @@ class VersionRecord:
     origin: int | None = None
     refitted: bool = False
     appended: bool = False
-    warnings: tuple[Notice, ...] = ()
+    warnings: tuple[ResultWarning, ...] = ()
     # Whether making it moved `live`, and the reason if that was left to the service and it did not.
     activated: bool | None = None
     held_back: str | None = None

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from coverset.errors import InUse, NotCalibrated, NotFound, quote
-from coverset.registry import catalog
-from coverset.registry.beacon import Beacon
-from coverset.registry.blobs import Blobs, Draft
-from coverset.registry.catalog import LIVE
-from coverset.registry.database import Database
-from coverset.registry.receipts import Receipt
+from coverset.registry import queries
+from coverset.registry.idempotency import Receipt
+from coverset.registry.queries import LIVE
 from coverset.registry.records import RECORD_JSON, Model, Version, VersionRecord
-from coverset.registry.relations import aliases, jobs, models, state, versions
-from coverset.registry.stores import open_store
+from coverset.registry.revision import SharedRevision
 from coverset.settings import Settings
+from coverset.storage.blobs import Blobs, Draft
+from coverset.storage.database import Database
+from coverset.storage.stores import open_store
+from coverset.storage.tables import aliases, jobs, models, state, versions
 
 
 class LiveMoved(Exception):
@@ -35,11 +35,11 @@ Activation = bool | IfHarmless
 
 
 def _reason_to_hold(connection: sa.Connection, name: str, activation: Activation) -> str | None:
-    if isinstance(activation, bool) or not (moved_at := catalog.live_moved_at(connection, name)):
+    if isinstance(activation, bool) or not (moved_at := queries.live_moved_at(connection, name)):
         return None
     if moved_at == activation.live_moved_at:
         return activation.objection
-    live = catalog.get_version(connection, name, LIVE)
+    live = queries.get_version(connection, name, LIVE)
     return f"`live` was moved to version {live.number} meanwhile"
 
 
@@ -55,22 +55,22 @@ class Registry:
             # No connection is left open if the store is refused.
             self.database.close()
         shared_folder = self.database.file.parent if self.database.file else settings.runtime_dir
-        self.beacon = Beacon(shared_folder / "beacon" if shared_folder else None)
+        self.shared_revision = SharedRevision(shared_folder / "revision" if shared_folder else None)
 
     def close(self) -> None:
         self.database.close()
 
     def models(self) -> list[Model]:
         with self.database.read() as connection:
-            return catalog.list_models(connection)
+            return queries.list_models(connection)
 
     def model(self, name: str) -> Model:
         with self.database.read() as connection:
-            return catalog.get_model(connection, name)
+            return queries.get_model(connection, name)
 
     def version(self, name: str, selector: str) -> Version:
         with self.database.read() as connection:
-            return catalog.get_version(connection, name, selector)
+            return queries.get_version(connection, name, selector)
 
     def outcome(self, receipt: Receipt | None) -> str | None:
         if receipt is None:
@@ -84,13 +84,13 @@ class Registry:
         It is announced before the commit, so that from the moment anyone can know of the change,
         no process on this machine trusts its own routes.
         """
-        revision = catalog.current_revision(connection) + 1
+        revision = queries.current_revision(connection) + 1
         connection.execute(state.update().values(revision=revision))
-        self.beacon.announce(revision)
+        self.shared_revision.announce(revision)
         return revision
 
     def ensure_model(self, connection: sa.Connection, name: str) -> None:
-        if not catalog.has_model(connection, name):
+        if not queries.has_model(connection, name):
             new = models.insert().values(name=name, last_number=0, created_at=time.time())
             connection.execute(new)
             self.advance(connection)
@@ -137,10 +137,10 @@ class Registry:
         """Store a version durably. With `live_moved_at`, only if `live` has not moved since."""
         with self.blobs.storing(draft) as connection:
             if receipt and (number := receipt.outcome(connection)):
-                return catalog.get_version(connection, name, number)
+                return queries.get_version(connection, name, number)
             if base:
-                catalog.get_by_uid(connection, base.uid)
-            if live_moved_at not in (None, catalog.live_moved_at(connection, name)):
+                queries.get_by_uid(connection, base.uid)
+            if live_moved_at not in (None, queries.live_moved_at(connection, name)):
                 raise LiveMoved
             version = self.add_version(connection, name, record, activate)
             if receipt:
@@ -149,7 +149,7 @@ class Registry:
 
     def set_alias(self, alias: str, version: Version) -> None:
         with self.database.write() as connection:
-            self._point(connection, alias, catalog.get_by_uid(connection, version.uid))
+            self._point(connection, alias, queries.get_by_uid(connection, version.uid))
 
     def _point(self, connection: sa.Connection, alias: str, version: Version) -> None:
         if version.record.calibration is None:
@@ -171,7 +171,7 @@ class Registry:
 
     def delete_version(self, name: str, number: int) -> None:
         with self.database.write() as connection:
-            version = catalog.get_version(connection, name, str(number))
+            version = queries.get_version(connection, name, str(number))
             pointing = (aliases.c.model == name) & (aliases.c.number == number)
             if alias := connection.scalar(sa.select(aliases.c.alias).where(pointing)):
                 raise InUse(f"The alias {alias!r} points at {version}. Move it first.")
@@ -187,6 +187,6 @@ class Registry:
                 owned = sa.select(holder).where(holder.table.c.model == name)
                 self.blobs.release(connection, owned)
             if not connection.execute(models.delete().where(models.c.name == name)).rowcount:
-                raise catalog.no_such_model(name)
+                raise queries.no_such_model(name)
             self.advance(connection)
         self.blobs.sweep()

@@ -9,12 +9,12 @@ from functools import partial
 import sqlalchemy as sa
 
 from coverset.errors import InUse, InvalidInput, NotFound, Unavailable
-from coverset.registry import catalog
-from coverset.registry.ownership import claim_store, identity_of
+from coverset.registry import queries
 from coverset.registry.registry import Registry
-from coverset.registry.relations import blob_holds, blobs, state
-from coverset.registry.stores import MARK
 from coverset.settings import Settings
+from coverset.storage.ownership import claim_store, identity_of
+from coverset.storage.stores import MARK
+from coverset.storage.tables import blob_holds, blobs, state
 
 _ROWS_AT_ONCE = 1000
 _BLOBS_AT_ONCE = 4
@@ -68,7 +68,7 @@ def _tables(connection: sa.Connection) -> list[sa.Table]:
 
 def _require_unused(connection: sa.Connection, tables: list[sa.Table]) -> None:
     others = (table for table in tables if table.name != state.name)
-    if catalog.current_revision(connection) or any(
+    if queries.current_revision(connection) or any(
         connection.scalar(sa.select(table.select().exists())) for table in others
     ):
         raise InUse(

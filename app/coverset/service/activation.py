@@ -5,25 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from coverset.arrays import Ints
-from coverset.conformal.overlap import measure_overlap
-from coverset.conformal.verdict import strata_below
+from coverset.conformal.diagnostics.overlap import measure_overlap
+from coverset.conformal.diagnostics.verdict import strata_below
 from coverset.errors import (
     CoversetError,
     NotCalibrated,
     NotFound,
-    Notice,
     RemoteFailed,
+    ResultWarning,
     Unavailable,
 )
-from coverset.registry.catalog import LIVE
-from coverset.registry.loaded import LoadedVersion
-from coverset.registry.packing import LabelledRows
+from coverset.registry.queries import LIVE
 from coverset.registry.records import CalibrationRecord, Version, VersionRecord
 from coverset.registry.registry import Activation, IfHarmless
 from coverset.service.context import Service
-from coverset.service.predict import PredictChoices, Predictor
 from coverset.service.rows import seen_hashes
-from coverset.service.scoring import groups_of
+from coverset.serving.loaded_version import LoadedVersion
+from coverset.serving.predictor import PredictOptions, Predictor
+from coverset.serving.scoring import groups_of
+from coverset.storage.packing import LabelledRows
 from coverset.tables.combine import conform
 from coverset.tables.schema import spell
 from coverset.tables.source import Reading
@@ -72,7 +72,7 @@ def _objection(
     )
 
 
-def not_moved(version: Version) -> tuple[Notice, ...]:
+def not_moved(version: Version) -> tuple[ResultWarning, ...]:
     """The warning for whoever made the version."""
     if (reason := version.record.held_back) is None:
         return ()
@@ -80,7 +80,7 @@ def not_moved(version: Version) -> tuple[Notice, ...]:
         f"Version {version.number} is kept, but did not go live: {reason}. To serve it, call "
         f'PUT /models/{version.model}/aliases/live with {{"version": {version.number}}}.'
     )
-    return (Notice("live_not_moved", message),)
+    return (ResultWarning("live_not_moved", message),)
 
 
 def _size_on_groups_of(old: CalibrationRecord, new: CalibrationRecord, n_classes: int) -> float:
@@ -122,7 +122,7 @@ def _undercovers(service: Service, live: LoadedVersion, rows: LabelledRows) -> b
         return False
     draws = np.random.default_rng(options.seed).random(len(rows))
     reading = Reading(rows.table, str, u=draws if options.randomization == "fresh" else None)
-    prediction = predictor.answer(reading, PredictChoices())
+    prediction = predictor.answer(reading, PredictOptions())
     covered, target = prediction.sets.cover(rows.labels), prediction.guarantee.target
     partitions = [np.zeros(len(rows), np.int64)]
     if options.scope != "marginal":

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from coverset.arrays import Bools, Floats, Ints
-from coverset.conformal.metrics import exact_interval
-from coverset.conformal.slab import worst_slab
-from coverset.service.scoring import groups_of
+from coverset.conformal.diagnostics.metrics import exact_interval
+from coverset.conformal.diagnostics.slab import worst_slab
+from coverset.serving.scoring import groups_of
 from coverset.tables.schema import spell
 from coverset.tables.table import Table
 

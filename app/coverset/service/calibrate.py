@@ -6,18 +6,16 @@ from functools import partial
 import numpy as np
 
 from coverset.blackbox.base import BlackBox
+from coverset.blackbox.kinds import confirm_unchanged
 from coverset.errors import NotFound, RowsSeenInTraining
-from coverset.registry.blobs import Draft
-from coverset.registry.boxes import confirm_unchanged
-from coverset.registry.packing import LabelledRows
-from coverset.registry.receipts import Receipt
-from coverset.registry.records import BoxRecord, Options, Version, VersionRecord
+from coverset.registry.idempotency import Receipt
+from coverset.registry.records import BoxRecord, Spec, Version, VersionRecord
 from coverset.registry.registry import LiveMoved
 from coverset.service.activation import activation
-from coverset.service.bases import Base, after_appends, find_base, stored_calibration
 from coverset.service.calibration import Calibrated, calibrate_rows, require_rows
-from coverset.service.choices import CalibrationChoices, VersionChoices, resolve_options
 from coverset.service.context import Service
+from coverset.service.lineage import Base, after_appends, find_base, stored_calibration
+from coverset.service.options import CalibrationOptions, VersionOptions, resolve_options
 from coverset.service.remote import with_new_probe
 from coverset.service.rows import (
     append_rows,
@@ -26,7 +24,9 @@ from coverset.service.rows import (
     with_column,
     with_usual_names,
 )
-from coverset.service.scoring import Locator, mean_probabilities
+from coverset.serving.scoring import Locator, mean_probabilities
+from coverset.storage.blobs import Draft
+from coverset.storage.packing import LabelledRows
 from coverset.tables.source import Reading, Source
 
 
@@ -34,7 +34,7 @@ from coverset.tables.source import Reading, Source
 class Upload:
     """Labelled rows, read for one black box, and the options to calibrate it with."""
 
-    options: Options
+    options: Spec
     reading: Reading
     rows: LabelledRows
 
@@ -43,7 +43,7 @@ def read_upload(
     base: VersionRecord,
     predecessor: VersionRecord | None,
     source: Source,
-    choices: CalibrationChoices,
+    choices: CalibrationOptions,
 ) -> Upload:
     options = resolve_options(choices, predecessor, "split")
     schema = base.box.schema
@@ -60,7 +60,7 @@ def calibrate_box(
     engine: BlackBox,
     rows: LabelledRows,
     locate: Locator,
-    options: Options,
+    options: Spec,
     picked_labels: bool = False,
 ) -> Calibrated:
     require_rows(len(rows), options)
@@ -120,7 +120,7 @@ def candidate(
         base_version=base.number,
         origin=base.origin,
         appended=append,
-        warnings=(*upload.reading.notices, *calibrated.notices),
+        warnings=(*upload.reading.warnings, *calibrated.warnings),
     )
     return record, calibrated
 
@@ -135,7 +135,7 @@ def calibrate(
     name: str,
     selector: str | None,
     source: Source,
-    choices: VersionChoices,
+    choices: VersionOptions,
     receipt: Receipt | None = None,
     exchangeable: bool = True,
 ) -> Version:

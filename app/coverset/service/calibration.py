@@ -8,15 +8,15 @@ from coverset.arrays import Floats, Ints
 from coverset.conformal import Calibration, Score, guarantees
 from coverset.conformal.options import Method
 from coverset.conformal.tuning import apply_temperature, fit_temperature, tune_raps
-from coverset.errors import Notice, TooFewRows
-from coverset.registry.blobs import Draft
-from coverset.registry.packing import LabelledRows, pack
-from coverset.registry.records import CalibrationRecord, Options, Profile
+from coverset.errors import ResultWarning, TooFewRows
+from coverset.registry.records import CalibrationRecord, Profile, Spec
 from coverset.service import cautions
-from coverset.service.choices import fixed_score
+from coverset.service.options import fixed_score
 from coverset.service.rows import feature_hashes, pack_hashes
-from coverset.service.scoring import Randomizer, groups_of, u_gain
+from coverset.serving.scoring import Randomizer, groups_of, u_gain
 from coverset.settings import Limits
+from coverset.storage.blobs import Draft
+from coverset.storage.packing import LabelledRows, pack
 
 CURVE_ALPHAS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 FLOOR_PROBABILITY = 0.95
@@ -29,13 +29,13 @@ _HISTOGRAM_BINS = 40
 _U_STREAM, _TUNING_STREAM = 1, 2
 
 
-def _tuning_rows(n: int, options: Options) -> int:
+def _tuning_rows(n: int, options: Spec) -> int:
     if "auto" not in (options.temperature, options.raps_lambda):
         return 0
     return min(max(int(_TUNING_SHARE * n), _FEWEST_TUNING_ROWS), _MOST_TUNING_ROWS)
 
 
-def require_rows(n: int, options: Options, what: str = "rows") -> None:
+def require_rows(n: int, options: Spec, what: str = "rows") -> None:
     """Refuse a calibration that could never leave a label out."""
     needed = guarantees.rows_needed(options.alpha, options.confidence)
     if n - (tuning := _tuning_rows(n, options)) >= needed:
@@ -53,7 +53,7 @@ def require_rows(n: int, options: Options, what: str = "rows") -> None:
 class Calibrated:
     record: CalibrationRecord
     calibration: Calibration
-    notices: tuple[Notice, ...]
+    warnings: tuple[ResultWarning, ...]
 
 
 def calibrate_rows(
@@ -61,7 +61,7 @@ def calibrate_rows(
     limits: Limits,
     rows: LabelledRows,
     probabilities: Floats,
-    options: Options,
+    options: Spec,
     *,
     method: Method = "split",
     folds: Ints | None = None,
@@ -146,17 +146,17 @@ def calibrate_rows(
         tempers_logits=logits,
     )
     ruled_out = probabilities[np.arange(len(labels)), labels] == 0
-    notices = (
+    warnings = (
         *cautions.short_strata(calibration, alpha, group_names or rows.classes),
         *cautions.absent_classes(labels, rows.classes),
         *cautions.zero_probabilities(calibration, alpha, ruled_out, strata),
     )
     if options.randomization == "hashed" and options.score != "lac":
-        notices += cautions.shared_u(feature_hashes(held.table))
-    return Calibrated(record, calibration, notices)
+        warnings += cautions.shared_u(feature_hashes(held.table))
+    return Calibrated(record, calibration, warnings)
 
 
-def _draws(rows: LabelledRows, options: Options) -> Floats:
+def _draws(rows: LabelledRows, options: Spec) -> Floats:
     """Under `fresh`, each row keeps the u that it has and draws one if it has none."""
     if options.randomization != "fresh":
         return np.full(len(rows), np.nan)
@@ -165,7 +165,7 @@ def _draws(rows: LabelledRows, options: Options) -> Floats:
 
 
 def _tune(
-    probabilities: Floats, labels: Ints, u: Floats, options: Options, logits: bool
+    probabilities: Floats, labels: Ints, u: Floats, options: Spec, logits: bool
 ) -> tuple[Score, float | None]:
     given = options.temperature
     temperature = (

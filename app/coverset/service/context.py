@@ -1,10 +1,10 @@
 """What every use case works with."""
 
 from coverset.jobs.queue import Queue
-from coverset.registry.cache import VersionCache
+from coverset.monitoring.recorder import Recorder
+from coverset.monitoring.report import Monitor
 from coverset.registry.registry import Registry
-from coverset.service.monitor import Monitor
-from coverset.service.recorder import Recorder
+from coverset.serving.version_cache import VersionCache
 from coverset.settings import Settings
 
 

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coverset.arrays import Ints
-from coverset.conformal.metrics import Summary, summarize
-from coverset.errors import CoversetError, NotCalibrated, Notice, TooFewRows
-from coverset.registry.blobs import Draft
-from coverset.registry.boxes import open_remote
-from coverset.registry.catalog import LIVE
-from coverset.registry.loaded import LoadedVersion
+from coverset.blackbox.kinds import open_remote
+from coverset.conformal.diagnostics.metrics import Summary, summarize
+from coverset.errors import CoversetError, NotCalibrated, ResultWarning, TooFewRows
+from coverset.registry.queries import LIVE
 from coverset.registry.records import Version
 from coverset.service.calibrate import Upload, candidate, existing_base, read_upload
-from coverset.service.choices import VersionChoices
 from coverset.service.context import Service
-from coverset.service.predict import PredictChoices, Predictor
+from coverset.service.options import VersionOptions
 from coverset.service.rows import labels_of, refuse_seen_rows, some_rows
+from coverset.serving.loaded_version import LoadedVersion
+from coverset.serving.predictor import PredictOptions, Predictor
+from coverset.storage.blobs import Draft
 from coverset.tables.source import Reading, Source
 
 _HELD_OUT_SHARE = 0.3
@@ -39,7 +39,7 @@ class DryRun:
     n_held_out: int
     candidate: Trial | None
     live: Trial | None
-    notices: list[Notice]
+    warnings: list[ResultWarning]
 
 
 def dry_run(
@@ -47,14 +47,14 @@ def dry_run(
     name: str,
     selector: str | None,
     source: Source,
-    choices: VersionChoices,
+    choices: VersionOptions,
     exchangeable: bool = True,
 ) -> DryRun:
     found, base = existing_base(service, name, selector)
     upload = read_upload(base.record, found.predecessor, source, choices)
     append, alpha = choices.mode == "append", upload.options.alpha
     record, _ = candidate(service, Draft(), base, upload, append, exchangeable)
-    whole, notices = replace(base, record=record), list(record.warnings)
+    whole, warnings = replace(base, record=record), list(record.warnings)
 
     random = np.random.default_rng([upload.options.seed, _HOLD_OUT_STREAM])
     cut = max(1, int(_HELD_OUT_SHARE * len(upload.rows)))
@@ -63,8 +63,8 @@ def dry_run(
     try:
         record, calibrated = candidate(service, Draft(), base, part, append, exchangeable)
     except TooFewRows:
-        notices.append(Notice("not_compared", "There are too few rows to hold any out."))
-        return DryRun(whole, 0, None, None, notices)
+        warnings.append(ResultWarning("not_compared", "There are too few rows to hold any out."))
+        return DryRun(whole, 0, None, None, warnings)
     remote = record.box.remote
     box = open_remote(record.box, service.settings) if remote else service.cache.load(base.uid).box
     unstored = LoadedVersion(
@@ -72,12 +72,17 @@ def dry_run(
     )
     trial = replace(_try(unstored, some_rows(upload.reading, held), alpha), version=None)
     return DryRun(
-        whole, cut, trial, _try_live(service, name, source, held, alpha, notices), notices
+        whole, cut, trial, _try_live(service, name, source, held, alpha, warnings), warnings
     )
 
 
 def _try_live(
-    service: Service, name: str, source: Source, held: Ints, alpha: float, notices: list[Notice]
+    service: Service,
+    name: str,
+    source: Source,
+    held: Ints,
+    alpha: float,
+    warnings: list[ResultWarning],
 ) -> Trial | None:
     try:
         live = service.cache.get(name, LIVE)
@@ -89,13 +94,15 @@ def _try_live(
     except NotCalibrated:
         return None
     except CoversetError as error:
-        notices.append(Notice("not_compared", f"`live` cannot be tried on these rows. {error}"))
+        warnings.append(
+            ResultWarning("not_compared", f"`live` cannot be tried on these rows. {error}")
+        )
         return None
 
 
 def _try(loaded: LoadedVersion, reading: Reading, alpha: float) -> Trial:
     predictor = loaded.derive(Predictor)
-    sets = predictor.answer(reading, PredictChoices.model_construct(alpha=alpha)).sets
+    sets = predictor.answer(reading, PredictOptions.model_construct(alpha=alpha)).sets
     summary = summarize(sets.cover(labels_of(reading)), sets.sizes)
     threshold = predictor.calibration.threshold(alpha)
     return Trial(**vars(summary), version=loaded.version.number, threshold=threshold)

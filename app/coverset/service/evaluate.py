@@ -9,17 +9,17 @@ from pydantic import Field
 
 from coverset.arrays import Bools, Ints
 from coverset.conformal import guarantees
-from coverset.conformal.metrics import Summary, summarize, summarize_strata
-from coverset.conformal.verdict import beyond_luck, strata_below
-from coverset.errors import Notice
-from coverset.registry.loaded import LoadedVersion
+from coverset.conformal.diagnostics.metrics import Summary, summarize, summarize_strata
+from coverset.conformal.diagnostics.verdict import beyond_luck, strata_below
+from coverset.errors import ResultWarning
+from coverset.fields import Seed
 from coverset.service.breakdowns import WorstSlab, bins_of, find_worst_slab
 from coverset.service.calibration import CURVE_ALPHAS
-from coverset.service.choices import Seed
 from coverset.service.context import Service
-from coverset.service.predict import Guarantee, PredictChoices, Prediction, Predictor, SetChoices
 from coverset.service.rows import labels_of, refuse_seen_rows, some_rows, with_column
-from coverset.service.scoring import groups_of
+from coverset.serving.loaded_version import LoadedVersion
+from coverset.serving.predictor import Guarantee, Prediction, PredictOptions, Predictor, SetOptions
+from coverset.serving.scoring import groups_of
 from coverset.tables.schema import Label
 from coverset.tables.source import Source
 
@@ -27,7 +27,7 @@ from coverset.tables.source import Source
 _CURVE_CELLS = 2**23
 
 
-class EvaluateChoices(SetChoices):
+class EvaluateOptions(SetOptions):
     by: list[str] = Field(
         default_factory=list,
         max_length=100,
@@ -103,11 +103,11 @@ class Evaluation(Summary):
     by_column: dict[str, list[ValueSummary]]
     largest_gaps: Gaps
     curve: list[CurvePoint]
-    warnings: list[Notice]
+    warnings: list[ResultWarning]
 
 
 def evaluate(
-    service: Service, loaded: LoadedVersion, source: Source, choices: EvaluateChoices
+    service: Service, loaded: LoadedVersion, source: Source, choices: EvaluateOptions
 ) -> Evaluation:
     predictor = loaded.derive(Predictor)
     schema = predictor.record.schema
@@ -115,7 +115,7 @@ def evaluate(
         schema = with_column(schema, column, source)
     reading = source.read(schema, predictor.classes)
     refuse_seen_rows(service.registry.blobs, loaded.version, reading)
-    level = PredictChoices.model_construct(alpha=choices.alpha, allow_empty=choices.allow_empty)
+    level = PredictOptions.model_construct(alpha=choices.alpha, allow_empty=choices.allow_empty)
     prediction = predictor.answer(reading, level)
     labels, sizes = labels_of(reading), prediction.sets.sizes
     covered = prediction.sets.cover(labels)
@@ -166,7 +166,7 @@ def evaluate(
             gap(by_label), gap(by_size), {name: gap(parts) for name, parts in by_column.items()}
         ),
         curve=_curve(predictor, prediction, choices),
-        warnings=prediction.notices,
+        warnings=prediction.warnings,
     )
 
 
@@ -197,7 +197,7 @@ def _verdict(
 
 
 def _curve(
-    predictor: Predictor, prediction: Prediction, choices: EvaluateChoices
+    predictor: Predictor, prediction: Prediction, choices: EvaluateOptions
 ) -> list[CurvePoint]:
     most = max(1000, _CURVE_CELLS // (predictor.calibration.n_models * len(predictor.classes)))
     rows = np.sort(np.random.default_rng(choices.seed).permutation(len(prediction.u))[:most])

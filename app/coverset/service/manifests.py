@@ -13,18 +13,20 @@ import xxhash
 from pydantic import Field, ValidationError
 from pydantic_core import to_json
 
-from coverset.blackbox.intake import inspect_trusted
-from coverset.errors import CoversetError, InvalidInput, Notice, Unavailable
+from coverset.blackbox.sklearn.upload.sandbox import inspect_trusted
+from coverset.errors import CoversetError, InvalidInput, ResultWarning, Unavailable
+from coverset.fields import explain
 from coverset.jobs.queue import UNFINISHED, Job
-from coverset.registry.catalog import NAME_PATTERN
-from coverset.registry.receipts import Receipt
+from coverset.registry.idempotency import Receipt
+from coverset.registry.queries import NAME_PATTERN
 from coverset.service.activation import not_moved
-from coverset.service.choices import ActivationChoices, FileChoices, RefitChoices, explain
 from coverset.service.context import Service
-from coverset.service.refit import submit_refit
+from coverset.service.options import ActivationOptions, RefitOptions
+from coverset.service.refit.submit import submit_refit
 from coverset.service.register import register_model
 from coverset.settings import Limits
-from coverset.tables.json_source import JsonSource
+from coverset.tables.read.files.options import FileOptions
+from coverset.tables.read.json.source import JsonSource
 from coverset.tables.source import Source
 
 # No Idempotency-Key can hold a line break.
@@ -42,18 +44,18 @@ log = structlog.get_logger()
 Bundled = Literal["digits", "iris", "wine", "breast_cancer"]
 
 
-class _Data(FileChoices):
+class _Data(FileOptions):
     file: str | None = None
     label_column: str | int | None = None
     # One of the data sets that scikit-learn ships.
     dataset: Bundled | None = None
 
 
-class _Fitted(_Data, ActivationChoices):
+class _Fitted(_Data, ActivationOptions):
     model: str
 
 
-class _Trained(_Data, RefitChoices):
+class _Trained(_Data, RefitOptions):
     group_column: Annotated[str | None, Field(coerce_numbers_to_str=True)] = None
 
 
@@ -129,7 +131,7 @@ def _meaning(manifest: _Data, as_written: dict[str, Any]) -> bytes:
     return to_json({name: fields[name] for name in (*first, *sorted(fields))})
 
 
-def _log_if_held_back(path: Path, warnings: Iterable[Notice]) -> None:
+def _log_if_held_back(path: Path, warnings: Iterable[ResultWarning]) -> None:
     for warning in warnings:
         if warning.code == "live_not_moved":
             log.warning(warning.code, manifest=path.name, reason=warning.message)

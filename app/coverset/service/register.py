@@ -5,10 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from coverset.blackbox.intake import Inspected
-from coverset.errors import InvalidInput, RemoteFailed, quote
-from coverset.registry.blobs import Draft
-from coverset.registry.boxes import (
+from coverset.blackbox.kinds import (
     PROBE_ROWS,
     confirm_unchanged,
     draft_part,
@@ -16,15 +13,18 @@ from coverset.registry.boxes import (
     open_engine,
     open_remote,
 )
-from coverset.registry.receipts import Receipt
+from coverset.blackbox.sklearn.upload.sandbox import Inspected
+from coverset.errors import InvalidInput, RemoteFailed, quote
+from coverset.registry.idempotency import Receipt
 from coverset.registry.records import BoxRecord, Version, VersionRecord
 from coverset.service.activation import activation
-from coverset.service.bases import base_of_upload
 from coverset.service.calibrate import calibrate_box, made_before, read_upload
-from coverset.service.choices import ActivationChoices, carried_training
 from coverset.service.context import Service
-from coverset.service.remote import RemoteChoices, RemoteColumn, declare
+from coverset.service.lineage import base_of_upload
+from coverset.service.options import ActivationOptions, carried_training
+from coverset.service.remote import RemoteColumn, RemoteOptions, declare
 from coverset.settings import Limits
+from coverset.storage.blobs import Draft
 from coverset.tables.schema import Column, Label, Schema, spell
 from coverset.tables.source import Source
 
@@ -56,7 +56,7 @@ def register_precomputed(
 def register_remote(
     service: Service,
     name: str,
-    remote: RemoteChoices,
+    remote: RemoteOptions,
     columns: list[str | RemoteColumn] | int,
     classes: Sequence[Label],
     receipt: Receipt | None = None,
@@ -78,7 +78,7 @@ def register_model(
     name: str,
     inspect: Callable[[], Inspected],
     source: Source | None,
-    choices: ActivationChoices,
+    choices: ActivationOptions,
     receipt: Receipt | None = None,
     inherit: bool = True,
 ) -> Version:
@@ -106,7 +106,7 @@ def register_model(
     calibrated = calibrate_box(
         service, draft, record.box, box, rows, reading.locate, upload.options
     )
-    warnings = (*reading.notices, *calibrated.notices)
+    warnings = (*reading.warnings, *calibrated.warnings)
     record = replace(record, calibration=calibrated.record, warnings=warnings)
     activate = activation(service, name, choices.activate, base.live_moved_at, record, rows)
     return service.registry.publish(name, record, draft, activate=activate, receipt=receipt)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from coverset.blackbox.base import BlackBox
+from coverset.blackbox.kinds import draft_probe, open_remote
 from coverset.blackbox.remote.endpoint import (
     CREDENTIAL_PREFIX,
     Endpoint,
@@ -16,12 +17,11 @@ from coverset.blackbox.remote.endpoint import (
     WireType,
 )
 from coverset.errors import InvalidInput, RemoteFailed, quote
-from coverset.registry.blobs import Draft
-from coverset.registry.boxes import draft_probe, open_remote
+from coverset.fields import Many, NotBoolean, Options, PositiveCount
 from coverset.registry.records import BoxRecord
-from coverset.service.choices import Choices, Many, NotBoolean, PositiveCount
-from coverset.service.scoring import Locator, probabilities_of
+from coverset.serving.scoring import Locator, probabilities_of
 from coverset.settings import Settings
+from coverset.storage.blobs import Draft
 from coverset.tables.combine import concatenate
 from coverset.tables.schema import Column, Kind, Schema
 from coverset.tables.table import Table
@@ -31,7 +31,7 @@ _SAMPLE_ROWS, _PROBE_ROWS = 256, 32
 Name = Annotated[str, Field(min_length=1, max_length=255)]
 
 
-class RemoteColumn(Choices):
+class RemoteColumn(Options):
     name: Name
     datatype: WireType | None = Field(
         None, description="`BYTES` is text. By default, the model's `datatype`."
@@ -42,7 +42,7 @@ class RemoteColumn(Choices):
     takes_missing: bool = Field(True, description="Never so for integers and booleans.")
 
 
-class RemoteChoices(Choices):
+class RemoteOptions(Options):
     url: str = Field(
         max_length=2048, description="The whole address, up to /infer or /invocations."
     )
@@ -69,7 +69,7 @@ class RemoteChoices(Choices):
 
 
 def declare(
-    remote: RemoteChoices, columns: list[str | RemoteColumn] | int, settings: Settings
+    remote: RemoteOptions, columns: list[str | RemoteColumn] | int, settings: Settings
 ) -> tuple[Endpoint, Schema]:
     """`columns` may be just their number."""
     named = not isinstance(columns, int)

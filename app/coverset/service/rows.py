@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from coverset.arrays import Hashes, Ints
-from coverset.conformal.overlap import measure_overlap
+from coverset.conformal.diagnostics.overlap import measure_overlap
 from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
-from coverset.registry.blobs import Blobs
-from coverset.registry.packing import LabelledRows, pack, unpack
-from coverset.registry.records import Options, Version
+from coverset.registry.records import Spec, Version
+from coverset.storage.blobs import Blobs
+from coverset.storage.packing import LabelledRows, pack, unpack
 from coverset.tables.combine import concatenate, conform
 from coverset.tables.fingerprint import fingerprints
 from coverset.tables.schema import Schema
@@ -59,7 +59,7 @@ def labels_of(reading: Reading) -> Ints:
     return reading.labels
 
 
-def labelled_rows(reading: Reading, options: Options) -> LabelledRows:
+def labelled_rows(reading: Reading, options: Spec) -> LabelledRows:
     if reading.u is not None and options.randomization != "fresh":
         raise InvalidInput(
             f"`u` goes with the randomization fresh, not with {options.randomization}."

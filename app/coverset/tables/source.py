@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from coverset.arrays import Floats, Ints
-from coverset.errors import Notice
+from coverset.errors import ResultWarning
 from coverset.tables.schema import Column, Label, Schema
 from coverset.tables.table import Table
 
@@ -25,7 +25,7 @@ class Reading:
     group_column: str | None = None
     ids: list[str] | None = None
     u: Floats | None = None
-    notices: list[Notice] = field(default_factory=list)
+    warnings: list[ResultWarning] = field(default_factory=list)
 
 
 class Source(Protocol):
@@ -44,7 +44,7 @@ class Source(Protocol):
         known: Schema | None = None,
         excluded_before: Sequence[str] = (),
         ignored: Sequence[str] = (),
-    ) -> tuple[Schema, list[Notice]]:
+    ) -> tuple[Schema, list[ResultWarning]]:
         """Choose the columns to train a new model on, without those in `exclude`.
 
         Those of `known` come first and keep their order, spelling and kind, and it names the

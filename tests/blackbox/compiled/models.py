@@ -21,8 +21,8 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from coverset.blackbox.compiled.build import compile_checked
-from coverset.blackbox.introspection import describe
-from coverset.blackbox.sklearn_engine import SklearnModels
+from coverset.blackbox.sklearn.model import SklearnModels
+from coverset.blackbox.sklearn.upload.columns import describe
 from coverset.tables.table import Table
 
 NUMBERS = ["a", "b", "c", "d"]

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from coverset.blackbox.compiled.engine import CompiledModels
 from coverset.blackbox.compiled.steps import dispatch
-from coverset.blackbox.introspection import describe
+from coverset.blackbox.sklearn.upload.columns import describe
 from coverset.export import parts
 from tests.blackbox.compiled.models import CASES, fit, program_of, table_of
 

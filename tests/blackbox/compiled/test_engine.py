@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from coverset.blackbox.base import BadRow
 from coverset.blackbox.compiled.engine import PROGRAM_FORMAT, CompiledModels
-from coverset.blackbox.introspection import describe
+from coverset.blackbox.sklearn.upload.columns import describe
 from coverset.tables.schema import Column
 from coverset.tables.table import Table
 from tests.blackbox.compiled.models import (

@@ -10,9 +10,9 @@ from coverset.blackbox.base import BadRow
 from coverset.blackbox.remote import model as remote_model
 from coverset.blackbox.remote.model import Probe, RemoteModel
 from coverset.errors import RemoteFailed
-from coverset.service.remote import RemoteChoices, RemoteColumn, declare
+from coverset.service.remote import RemoteColumn, RemoteOptions, declare
 from coverset.settings import Settings
-from coverset.tables.json_source import JsonSource
+from coverset.tables.read.json.source import JsonSource
 from tests.blackbox.remote.stand_in import StandIn, replying, rows_of, serving, softmax
 from tests.samples import CLASSES, blobs
 from tests.servers import wait_for
@@ -31,7 +31,7 @@ def connect(stand_in, columns=3, *, hosts=None, seconds=30, probed=False, **choi
     """A function from rows to the remote model's probabilities."""
     hosts = (stand_in.address,) if hosts is None else hosts
     settings = Settings(remote_hosts=hosts, remote_timeout_seconds=seconds)
-    choices = RemoteChoices(**{"url": stand_in.url, "protocol": "open_inference", **choices})
+    choices = RemoteOptions(**{"url": stand_in.url, "protocol": "open_inference", **choices})
     endpoint, schema = declare(choices, columns, settings)
 
     def table(rows):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from coverset.errors import RemoteFailed
-from coverset.registry.catalog import LIVE
+from coverset.registry.queries import LIVE
 from coverset.service.context import Service
 from coverset.settings import Settings
 from tests.api.protocols.test_page import examples

@@ -10,10 +10,10 @@ from coverset.api.answers import Answerer
 from coverset.api.routes.predict import INLINE_SECONDS
 from coverset.api.runtime import Runtime
 from coverset.errors import InvalidInput, UnsupportedFormat, quote, quote_some
-from coverset.service.predict import PredictChoices, Prediction
+from coverset.serving.predictor import Prediction, PredictOptions
 from coverset.settings import Limits
-from coverset.tables.json_body import LARGE_BODY_BYTES
-from coverset.tables.json_source import JsonSource
+from coverset.tables.read.json.body import LARGE_BODY_BYTES
+from coverset.tables.read.json.source import JsonSource
 from coverset.tables.schema import Schema
 from coverset.tables.source import Source
 
@@ -27,7 +27,7 @@ class Call:
     source: Source
     # None where only reading the rows will tell.
     n_rows: int | None
-    choices: PredictChoices
+    choices: PredictOptions
     write: Callable[[Answerer, Prediction], Response]
 
     def run(self, answerer: Answerer) -> Response:

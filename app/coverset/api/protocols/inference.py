@@ -19,9 +19,9 @@ from coverset.api.protocols.messages import (
 )
 from coverset.api.protocols.tensors import DTYPES, pack_strings, read_tensors
 from coverset.errors import InvalidInput
-from coverset.service.predict import PredictChoices, Prediction
+from coverset.serving.predictor import Prediction, PredictOptions
 from coverset.settings import Limits
-from coverset.tables.json_body import decode_body
+from coverset.tables.read.json.body import decode_body
 from coverset.tables.schema import Label, Schema, spell
 
 _JSON_LENGTH = "inference-header-content-length"
@@ -51,7 +51,7 @@ def read_inference(body: bytes, headers: Headers, schema: Schema, limits: Limits
     for output in request.outputs or ():
         own = output.parameters.binary_data if output.parameters else None
         is_binary[output.name] = parameters.binary_data_output if own is None else own
-    choices = PredictChoices(
+    choices = PredictOptions(
         alpha=parameters.alpha,
         allow_empty=parameters.allow_empty,
         include=[name for name in is_binary if name in ("probabilities", "p_values")],
@@ -77,8 +77,8 @@ def _parameters(prediction: Prediction) -> dict[str, Any]:
     parameters = {"alpha": prediction.alpha, **vars(prediction.guarantee)}
     if parameters["proven"] is None:
         del parameters["proven"]
-    if prediction.notices:
-        lines = [f"{notice.code}: {notice.message}" for notice in prediction.notices]
+    if prediction.warnings:
+        lines = [f"{warning.code}: {warning.message}" for warning in prediction.warnings]
         parameters["warnings"] = "\n".join(lines)
     return parameters
 

@@ -10,11 +10,11 @@ from coverset.api.answers import Answerer
 from coverset.api.protocols.calls import Call, Headers, check_names, count_rows, source_of_columns
 from coverset.api.protocols.messages import Invocation, SetParameters, SplitFrame
 from coverset.errors import InvalidInput, quote
-from coverset.service.choices import FileChoices
-from coverset.service.predict import PredictChoices, Prediction
+from coverset.serving.predictor import Prediction, PredictOptions
 from coverset.settings import Limits
-from coverset.tables.json_body import decode_body
-from coverset.tables.json_source import JsonSource
+from coverset.tables.read.files.options import FileOptions
+from coverset.tables.read.json.body import decode_body
+from coverset.tables.read.json.source import JsonSource
 from coverset.tables.schema import Label, Schema
 from coverset.tables.source import Reading, Source
 
@@ -26,7 +26,7 @@ _ONE_FORM = f"Send a JSON object with exactly one of {', '.join(_FORMS)}."
 
 def read_invocation(body: bytes, headers: Headers, schema: Schema, limits: Limits) -> Call:
     if headers.get("content-type", "").lower().startswith(_FILE_TYPES):
-        return Call(cast(Source, _File(body, limits)), None, PredictChoices(), _write)
+        return Call(cast(Source, _File(body, limits)), None, PredictOptions(), _write)
     if body.startswith(b"["):
         raise InvalidInput(_ONE_FORM)
     request = Invocation.model_validate(decode_body(body, limits))
@@ -35,7 +35,7 @@ def read_invocation(body: bytes, headers: Headers, schema: Schema, limits: Limit
         raise InvalidInput(_ONE_FORM)
     source, n_rows = _read_rows(given[0], getattr(request, given[0]), schema, limits)
     parameters = request.params or _NO_PARAMETERS
-    choices = PredictChoices(alpha=parameters.alpha, allow_empty=parameters.allow_empty)
+    choices = PredictOptions(alpha=parameters.alpha, allow_empty=parameters.allow_empty)
     return Call(source, n_rows, choices, _write)
 
 
@@ -46,7 +46,7 @@ class _File:
         self._body, self._limits = body, limits
 
     def read(self, schema: Schema, classes: Sequence[Label] = ()) -> Reading:
-        return FileChoices().open(self._body, None, self._limits).read(schema, classes)
+        return FileOptions().open(self._body, None, self._limits).read(schema, classes)
 
 
 def _read_rows(form: str, data: Any, schema: Schema, limits: Limits) -> tuple[Source, int]:
@@ -92,6 +92,6 @@ def _read_columns(data: dict[str, Any], schema: Schema, limits: Limits) -> tuple
 
 def _write(answerer: Answerer, prediction: Prediction) -> Response:
     answer: dict[str, Any] = {"predictions": answerer.label_lists(prediction.sets)}
-    if prediction.notices:
-        answer["warnings"] = prediction.notices
+    if prediction.warnings:
+        answer["warnings"] = prediction.warnings
     return Response(orjson.dumps(answer), 200, answerer.csv_headers(prediction), "application/json")

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from pydantic.json_schema import models_json_schema
 
-from coverset.api.bodies import Cell, Label, example
+from coverset.api.schemas.requests import Cell, Label, example
 from coverset.conformal.options import Method, Scope
-from coverset.errors import Notice
-from coverset.service.choices import Alpha, Choices
+from coverset.errors import ResultWarning
+from coverset.fields import Alpha, Options
 
 Datatype = Literal[
     "BOOL",
@@ -33,7 +33,7 @@ _UNUSED = "Stock clients send this. It has no effect."
 _FLOWER = [5.1, 3.4, 1.5, 0.2]
 
 
-class SetParameters(Choices):
+class SetParameters(Options):
     alpha: Alpha | None = Field(None, description="The miss rate; the version's by default.")
     allow_empty: bool = False
 
@@ -46,14 +46,14 @@ class InferenceParameters(SetParameters):
     timeout: int | None = Field(None, description=_UNUSED)
 
 
-class TensorParameters(Choices):
+class TensorParameters(Options):
     binary_data_size: Size | None = None
     # MLServer's other codecs, such as base64, change what the data means.
     content_type: Literal["np", "str"] | None = Field(None, description=_UNUSED)
     headers: Any = Field(None, description=_UNUSED)
 
 
-class InputTensor(Choices):
+class InputTensor(Options):
     name: str
     shape: Annotated[list[Size], Field(fail_fast=True)] = Field(min_length=1, max_length=2)
     datatype: Datatype
@@ -61,16 +61,16 @@ class InputTensor(Choices):
     data: SkipValidation[list[Any] | None] = Field(None, description="Flat, by rows, or nested.")
 
 
-class OutputParameters(Choices):
+class OutputParameters(Options):
     binary_data: bool | None = None
 
 
-class RequestedOutput(Choices):
+class RequestedOutput(Options):
     name: OutputName
     parameters: OutputParameters | None = None
 
 
-class InferenceRequest(Choices):
+class InferenceRequest(Options):
     model_config = ConfigDict(
         json_schema_extra=example(
             inputs=[{"name": "rows", "shape": [1, 4], "datatype": "FP64", "data": _FLOWER}],
@@ -121,13 +121,13 @@ class InferenceError(BaseModel):
     error: str
 
 
-class SplitFrame(Choices):
+class SplitFrame(Options):
     columns: Annotated[list[str | int], Field(fail_fast=True)] | None = None
     data: SkipValidation[list[list[Cell]]]
     index: SkipValidation[list[Any] | None] = Field(None, description=_UNUSED)
 
 
-class Invocation(Choices):
+class Invocation(Options):
     """Send the rows in exactly one of the four forms."""
 
     model_config = ConfigDict(json_schema_extra=example(inputs=[_FLOWER], params={"alpha": 0.1}))
@@ -141,7 +141,7 @@ class Invocation(Choices):
 
 class Predictions(BaseModel):
     predictions: list[list[Label]] = Field(description="Sets, most probable label first.")
-    warnings: list[Notice] | None = Field(None, description="Absent if there are none.")
+    warnings: list[ResultWarning] | None = Field(None, description="Absent if there are none.")
 
 
 class InvocationError(BaseModel):

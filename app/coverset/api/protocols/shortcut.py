@@ -9,7 +9,7 @@ from coverset.api.protocols.calls import Reader, answer
 from coverset.api.protocols.inference import read_inference
 from coverset.api.protocols.invocation import read_invocation
 from coverset.api.runtime import Runtime
-from coverset.registry.catalog import LIVE, NAME_PATTERN
+from coverset.registry.queries import LIVE, NAME_PATTERN
 
 PROTOCOL_ROUTES = ("v2_infer", "v2_version_infer", "invocations")
 

@@ -14,9 +14,9 @@ from coverset.api.protocols.messages import InputTensor
 from coverset.arrays import Ints
 from coverset.errors import InvalidInput, quote
 from coverset.settings import Limits
-from coverset.tables.binding import Header
-from coverset.tables.builder import TableBuilder, enforce_size
-from coverset.tables.json_source import JsonSource
+from coverset.tables.read.binding import Header
+from coverset.tables.read.builder import TableBuilder, enforce_size
+from coverset.tables.read.json.source import JsonSource
 from coverset.tables.schema import Label, Schema
 from coverset.tables.source import Reading, Source
 
@@ -57,8 +57,8 @@ class _Numbers:
         given, ignored = schema.derive(_bindings)(self._names, width)
         builder.values[:] = self._rows.take(given, axis=1)
         builder.values[:, ignored] = np.nan
-        table, notices = builder.finish()
-        return Reading(table, locate, classes=tuple(classes), notices=notices)
+        table, warnings = builder.finish()
+        return Reading(table, locate, classes=tuple(classes), warnings=warnings)
 
 
 def read_tensors(

@@ -5,8 +5,11 @@ from typing import Annotated, Any
 from fastapi import File, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from coverset.api import views
-from coverset.api.bodies import (
+from coverset.api.routes.models import created
+from coverset.api.routing import ModelName, Retry, Selector, new_router
+from coverset.api.runtime import Running
+from coverset.api.schemas import responses
+from coverset.api.schemas.requests import (
     FLOWERS,
     Draws,
     JsonRowsOrFeedback,
@@ -14,28 +17,25 @@ from coverset.api.bodies import (
     example,
     labelled_source,
 )
-from coverset.api.routes.models import created
-from coverset.api.routing import ModelName, Retry, Selector, new_router
-from coverset.api.runtime import Running
-from coverset.errors import Notice
+from coverset.errors import ResultWarning
 from coverset.service import calibrate as use_case
-from coverset.service.choices import VersionChoices
 from coverset.service.dry_run import Trial, dry_run
-from coverset.service.predict import Guarantee
+from coverset.service.options import VersionOptions
+from coverset.serving.predictor import Guarantee
 
 router = new_router("calibration")
 
 
-class _CalibrateChoices(VersionChoices):
+class _CalibrateOptions(VersionOptions):
     u: Draws = None
     dry_run: bool = Field(False, description="Store nothing; compare the result with `live`.")
 
 
-class CalibrateRequest(_CalibrateChoices, JsonRowsOrFeedback):
+class CalibrateRequest(_CalibrateOptions, JsonRowsOrFeedback):
     model_config = ConfigDict(json_schema_extra=example(**FLOWERS))
 
 
-class CalibrateForm(_CalibrateChoices, LabelledFileRows):
+class CalibrateForm(_CalibrateOptions, LabelledFileRows):
     pass
 
 
@@ -51,7 +51,7 @@ class DryRun(BaseModel):
     n_held_out: int
     candidate: Trial | None
     live: Trial | None
-    warnings: list[Notice]
+    warnings: list[ResultWarning]
 
 
 _OR_DRY_RUN: dict[int | str, dict[str, Any]] = {200: {"model": DryRun}}
@@ -64,8 +64,8 @@ async def _calibrate(
     body: CalibrateRequest | CalibrateForm,
     receipt: Retry,
     response: Response,
-) -> views.Version | Response:
-    def work() -> views.Version | Response:
+) -> responses.Version | Response:
+    def work() -> responses.Version | Response:
         service = runtime.service
         # A retry must not depend on the rows that feedback would give now.
         if not body.dry_run and (number := service.registry.outcome(receipt)):
@@ -77,15 +77,18 @@ async def _calibrate(
                 )
                 return created(response, version)
             result = dry_run(service, name, selector, source, body, exchangeable)
-        fields = {**vars(views.Version.of(result.version)), **vars(result)}
-        report = DryRun.model_validate(fields | {"warnings": result.notices})
+        fields = {**vars(responses.Version.of(result.version)), **vars(result)}
+        report = DryRun.model_validate(fields | {"warnings": result.warnings})
         return Response(report.model_dump_json(), media_type="application/json")
 
     return await runtime.offload(work)
 
 
 @router.post(
-    "/models/{name}/calibrate", status_code=201, response_model=views.Version, responses=_OR_DRY_RUN
+    "/models/{name}/calibrate",
+    status_code=201,
+    response_model=responses.Version,
+    responses=_OR_DRY_RUN,
 )
 async def calibrate(
     runtime: Running,
@@ -94,7 +97,7 @@ async def calibrate(
     receipt: Retry,
     response: Response,
     version: Selector = None,
-) -> views.Version | Response:
+) -> responses.Version | Response:
     """Make a new version from labelled rows that the model has never seen."""
     return await _calibrate(runtime, name, version, body, receipt, response)
 
@@ -102,7 +105,7 @@ async def calibrate(
 @router.post(
     "/models/{name}/calibrate/file",
     status_code=201,
-    response_model=views.Version,
+    response_model=responses.Version,
     responses=_OR_DRY_RUN,
 )
 async def calibrate_file(
@@ -112,6 +115,6 @@ async def calibrate_file(
     receipt: Retry,
     response: Response,
     version: Selector = None,
-) -> views.Version | Response:
+) -> responses.Version | Response:
     """`calibrate`, with the rows in a file."""
     return await _calibrate(runtime, name, version, form, receipt, response)

@@ -5,17 +5,23 @@ from typing import Annotated
 from fastapi import File
 from pydantic import ConfigDict
 
-from coverset.api.bodies import FLOWERS, Draws, LabelledFileRows, LabelledJsonRows, example
 from coverset.api.routing import ModelName, Selector, new_router
 from coverset.api.runtime import Running
-from coverset.registry.catalog import LIVE
+from coverset.api.schemas.requests import (
+    FLOWERS,
+    Draws,
+    LabelledFileRows,
+    LabelledJsonRows,
+    example,
+)
+from coverset.registry.queries import LIVE
 from coverset.service import evaluate as use_case
-from coverset.service.evaluate import EvaluateChoices, Evaluation
+from coverset.service.evaluate import EvaluateOptions, Evaluation
 
 router = new_router("calibration")
 
 
-class EvaluateRequest(EvaluateChoices, LabelledJsonRows):
+class EvaluateRequest(EvaluateOptions, LabelledJsonRows):
     model_config = ConfigDict(
         json_schema_extra=example(rows=FLOWERS["rows"], labels=FLOWERS["labels"])
     )
@@ -23,7 +29,7 @@ class EvaluateRequest(EvaluateChoices, LabelledJsonRows):
     u: Draws = None
 
 
-class EvaluateForm(EvaluateChoices, LabelledFileRows):
+class EvaluateForm(EvaluateOptions, LabelledFileRows):
     u: Draws = None
 
 

@@ -5,8 +5,10 @@ from typing import Annotated
 from fastapi import File, Path, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from coverset.api import views
-from coverset.api.bodies import (
+from coverset.api.routing import ModelName, Retry, Selector, new_router
+from coverset.api.runtime import Running
+from coverset.api.schemas import responses
+from coverset.api.schemas.requests import (
     FLOWERS,
     Draws,
     JsonRowsOrFeedback,
@@ -15,32 +17,31 @@ from coverset.api.bodies import (
     example,
     labelled_source,
 )
-from coverset.api.routing import ModelName, Retry, Selector, new_router
-from coverset.api.runtime import Running
+from coverset.fields import Many
 from coverset.jobs.queue import Job, Status
-from coverset.registry.catalog import NAME_PATTERN
-from coverset.service.choices import Many, RefitChoices
-from coverset.service.refit import submit_refit
+from coverset.registry.queries import NAME_PATTERN
+from coverset.service.options import RefitOptions
+from coverset.service.refit.submit import submit_refit
 
 router = new_router("jobs")
 
 JobId = Annotated[str, Path(pattern=NAME_PATTERN)]
 
 
-class RefitRequest(RefitChoices, JsonRowsOrFeedback):
+class RefitRequest(RefitOptions, JsonRowsOrFeedback):
     model_config = ConfigDict(json_schema_extra=example(**FLOWERS, method="cv_plus", folds=3))
 
     u: Draws = None
     groups: Many[Label] | None = Field(None, description="One per row. A group shares a fold.")
 
 
-class RefitForm(RefitChoices, LabelledFileRows):
+class RefitForm(RefitOptions, LabelledFileRows):
     u: Draws = None
     groups: Many[str] | None = None
 
 
 class JobList(BaseModel):
-    jobs: list[views.Job]
+    jobs: list[responses.Job]
 
 
 async def _refit(
@@ -50,7 +51,7 @@ async def _refit(
     body: RefitRequest | RefitForm,
     receipt: Retry,
     response: Response,
-) -> views.Job:
+) -> responses.Job:
     def work() -> Job:
         service = runtime.service
         # A retry must not depend on the rows that feedback would give now.
@@ -61,7 +62,7 @@ async def _refit(
 
     job = await runtime.offload(work)
     response.headers["Location"] = f"/jobs/{job.id}"
-    return views.Job.of(job)
+    return responses.Job.of(job)
 
 
 @router.post("/models/{name}/refit", status_code=202)
@@ -72,7 +73,7 @@ async def refit(
     receipt: Retry,
     response: Response,
     version: Selector = None,
-) -> views.Job:
+) -> responses.Job:
     """Fit and calibrate a new version in the background. Creates the model if it is new."""
     return await _refit(runtime, name, version, body, receipt, response)
 
@@ -85,7 +86,7 @@ async def refit_file(
     receipt: Retry,
     response: Response,
     version: Selector = None,
-) -> views.Job:
+) -> responses.Job:
     """`refit`, with the rows in a file."""
     return await _refit(runtime, name, version, form, receipt, response)
 
@@ -99,15 +100,15 @@ async def list_jobs(
 ) -> JobList:
     """The newest jobs first."""
     jobs = await runtime.offload(runtime.service.queue.newest, model, status, limit)
-    return JobList(jobs=[views.Job.of(job) for job in jobs])
+    return JobList(jobs=[responses.Job.of(job) for job in jobs])
 
 
 @router.get("/jobs/{job_id}")
-async def get_job(runtime: Running, job_id: JobId) -> views.Job:
-    return views.Job.of(await runtime.offload(runtime.service.queue.get, job_id))
+async def get_job(runtime: Running, job_id: JobId) -> responses.Job:
+    return responses.Job.of(await runtime.offload(runtime.service.queue.get, job_id))
 
 
 @router.post("/jobs/{job_id}/cancel")
-async def cancel_job(runtime: Running, job_id: JobId) -> views.Job:
+async def cancel_job(runtime: Running, job_id: JobId) -> responses.Job:
     """Stop a job. One that has ended stays as it is."""
-    return views.Job.of(await runtime.offload(runtime.service.queue.cancel, job_id))
+    return responses.Job.of(await runtime.offload(runtime.service.queue.cancel, job_id))

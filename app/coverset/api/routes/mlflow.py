@@ -13,7 +13,7 @@ from coverset.api.protocols.messages import (
 )
 from coverset.api.routing import ModelName, Selector, new_router
 from coverset.api.runtime import Running
-from coverset.registry.catalog import LIVE
+from coverset.registry.queries import LIVE
 
 router = new_router("other protocols")
 router.responses = other_errors(InvocationError)

@@ -6,46 +6,41 @@ from typing import Annotated, Literal
 from fastapi import File, Path, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from coverset.api import views
-from coverset.api.bodies import ColumnOption, Draws, Label, example
 from coverset.api.routing import ModelName, Retry, new_router
 from coverset.api.runtime import Running
-from coverset.blackbox.intake import inspect_model
+from coverset.api.schemas import responses
+from coverset.api.schemas.requests import ColumnOption, Draws, Label, example
+from coverset.blackbox.sklearn.upload.sandbox import inspect_model
 from coverset.errors import InvalidInput
-from coverset.registry import catalog, records
+from coverset.fields import Count, Many, Options, PositiveCount
+from coverset.registry import queries, records
 from coverset.service import register
 from coverset.service.activation import not_moved
-from coverset.service.choices import (
-    ActivationChoices,
-    Choices,
-    Count,
-    FileChoices,
-    Many,
-    PositiveCount,
-)
-from coverset.service.predict import Predictor
-from coverset.service.remote import Name, RemoteChoices, RemoteColumn
+from coverset.service.options import ActivationOptions
+from coverset.service.remote import Name, RemoteColumn, RemoteOptions
+from coverset.serving.predictor import Predictor
+from coverset.tables.read.files.options import FileOptions
 
 router = new_router("models")
 
 Number = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
 # Not the demo model, whose other examples an uncalibrated upload would make ambiguous.
-NewName = Annotated[str, Path(pattern=catalog.NAME_PATTERN, examples=["animals"])]
-AliasName = Annotated[str, Path(pattern=catalog.ALIAS_PATTERN, examples=["canary"])]
+NewName = Annotated[str, Path(pattern=queries.NAME_PATTERN, examples=["animals"])]
+AliasName = Annotated[str, Path(pattern=queries.ALIAS_PATTERN, examples=["canary"])]
 
 
 class ModelList(BaseModel):
-    models: list[views.Model]
+    models: list[responses.Model]
 
 
-class NewVersion(Choices):
+class NewVersion(Options):
     model_config = ConfigDict(
         json_schema_extra=example(kind="probabilities", classes=["cat", "dog", "fox"])
     )
 
     kind: Literal["probabilities", "logits", "remote"]
     classes: Many[Label] = Field(description="In the order of the model's output.")
-    remote: RemoteChoices | None = Field(None, description="Where a `remote` model is served.")
+    remote: RemoteOptions | None = Field(None, description="Where a `remote` model is served.")
     columns: Annotated[list[Name | RemoteColumn], Field(min_length=1, fail_fast=True)] | None = (
         Field(None, description="A `remote` model's columns, in its order.")
     )
@@ -54,14 +49,14 @@ class NewVersion(Choices):
     )
 
 
-class ModelUpload(ActivationChoices, FileChoices):
+class ModelUpload(ActivationOptions, FileOptions):
     model: UploadFile = Field(description="A fitted scikit-learn classifier, saved by skops.")
     file: UploadFile | None = Field(None, description="Labelled rows to calibrate on at once.")
     label_column: ColumnOption = None
     u: Draws = None
 
 
-class AliasTarget(Choices):
+class AliasTarget(Options):
     model_config = ConfigDict(json_schema_extra=example(version=1))
 
     version: Count
@@ -73,24 +68,24 @@ class Alias(BaseModel):
     version: int
 
 
-def created(response: Response, version: records.Version) -> views.Version:
+def created(response: Response, version: records.Version) -> responses.Version:
     response.headers["Location"] = f"/models/{version.model}/versions/{version.number}"
-    return views.Version.of(version, warnings=[*version.record.warnings, *not_moved(version)])
+    return responses.Version.of(version, warnings=[*version.record.warnings, *not_moved(version)])
 
 
 @router.get("/models")
 async def list_models(runtime: Running) -> ModelList:
     def read() -> ModelList:
         return ModelList(
-            models=[views.Model.of(each) for each in runtime.service.registry.models()]
+            models=[responses.Model.of(each) for each in runtime.service.registry.models()]
         )
 
     return await runtime.offload(read)
 
 
 @router.get("/models/{name}")
-async def get_model(runtime: Running, name: ModelName) -> views.Model:
-    return await runtime.offload(lambda: views.Model.of(runtime.service.registry.model(name)))
+async def get_model(runtime: Running, name: ModelName) -> responses.Model:
+    return await runtime.offload(lambda: responses.Model.of(runtime.service.registry.model(name)))
 
 
 @router.delete("/models/{name}", status_code=204)
@@ -102,7 +97,7 @@ async def delete_model(runtime: Running, name: ModelName) -> None:
 @router.post("/models/{name}/versions", status_code=201)
 async def create_version(
     runtime: Running, name: NewName, body: NewVersion, receipt: Retry, response: Response
-) -> views.Version:
+) -> responses.Version:
     """Register a black box that runs elsewhere."""
     service, columns = runtime.service, body.columns or body.n_columns
     if body.kind != "remote":
@@ -128,7 +123,7 @@ async def create_version_file(
     form: Annotated[ModelUpload, File()],
     receipt: Retry,
     response: Response,
-) -> views.Version:
+) -> responses.Version:
     """Upload a fitted scikit-learn model. With `file`, it is calibrated in the same step."""
     limits, file = runtime.settings, form.file
     given = {field for field, value in form if value is not None} - {"model", "activate"}
@@ -144,9 +139,9 @@ async def create_version_file(
 
 
 @router.get("/models/{name}/versions/{number}")
-async def get_version(runtime: Running, name: ModelName, number: Number) -> views.Version:
+async def get_version(runtime: Running, name: ModelName, number: Number) -> responses.Version:
     version = await runtime.offload(runtime.service.registry.version, name, str(number))
-    return views.Version.of(version)
+    return responses.Version.of(version)
 
 
 @router.get("/models/{name}/versions/{number}/profile")

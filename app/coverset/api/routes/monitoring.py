@@ -5,31 +5,31 @@ from typing import Annotated
 from fastapi import File
 from pydantic import ConfigDict, Field
 
-from coverset.api.bodies import Label, LabelledFileRows, RowId, example
 from coverset.api.routing import ModelName, Selector, new_router
 from coverset.api.runtime import Running
-from coverset.registry.catalog import LIVE
-from coverset.service.choices import Choices, Many
-from coverset.service.feedback import Feedback, file_reader, give_feedback, list_reader
-from coverset.service.monitor import MonitorReport
+from coverset.api.schemas.requests import Label, LabelledFileRows, RowId, example
+from coverset.fields import Many, Options
+from coverset.monitoring.feedback import Feedback, file_reader, give_feedback, list_reader
+from coverset.monitoring.report import MonitorReport
+from coverset.registry.queries import LIVE
 
 router = new_router("monitoring")
 
 
-class FeedbackChoices(Choices):
+class FeedbackOptions(Options):
     new_labels: bool = Field(
         False, description="Take labels that no version knows, and count their rows as missed."
     )
 
 
-class FeedbackRequest(FeedbackChoices):
+class FeedbackRequest(FeedbackOptions):
     model_config = ConfigDict(json_schema_extra=example(ids=["flower-17"], labels=["setosa"]))
 
     ids: Many[RowId] = Field(min_length=1, description="As sent to `predict_set`.")
     labels: Many[Label]
 
 
-class FeedbackForm(FeedbackChoices, LabelledFileRows):
+class FeedbackForm(FeedbackOptions, LabelledFileRows):
     id_column: str = Field("id", description="A name, or a position from 1.")
 
 

@@ -19,9 +19,9 @@ from coverset.api.protocols.tensors import holds_strings
 from coverset.api.routes.probes import readyz
 from coverset.api.routing import ModelName, new_router
 from coverset.api.runtime import Running, Runtime
-from coverset.registry.boxes import confirm_unchanged
-from coverset.registry.catalog import LIVE, NAME_PATTERN
-from coverset.service.predict import Predictor
+from coverset.blackbox.kinds import confirm_unchanged
+from coverset.registry.queries import LIVE, NAME_PATTERN
+from coverset.serving.predictor import Predictor
 from coverset.tables.schema import Schema
 
 router = new_router("other protocols")

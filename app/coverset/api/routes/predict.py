@@ -7,13 +7,13 @@ from fastapi import File, Request, Response
 from pydantic import ConfigDict, Field
 
 from coverset.api.answers import Answerer, PredictionSets
-from coverset.api.bodies import ColumnOption, Draws, FileRows, JsonRows, RowId, example
 from coverset.api.routing import ModelName, Selector, new_router
 from coverset.api.runtime import Running, Runtime
-from coverset.registry.catalog import LIVE
-from coverset.service.choices import Many
-from coverset.service.predict import PredictChoices, Prediction
-from coverset.service.recorder import reuse_notices
+from coverset.api.schemas.requests import ColumnOption, Draws, FileRows, JsonRows, RowId, example
+from coverset.fields import Many
+from coverset.monitoring.recorder import reuse_warnings
+from coverset.registry.queries import LIVE
+from coverset.serving.predictor import Prediction, PredictOptions
 
 router = new_router("prediction")
 
@@ -27,7 +27,7 @@ Ids = Annotated[
 ]
 
 
-class PredictRequest(PredictChoices, JsonRows):
+class PredictRequest(PredictOptions, JsonRows):
     model_config = ConfigDict(
         json_schema_extra=example(rows=[[5.1, 3.4, 1.5, 0.2], [6.1, 2.8, 4.9, 1.6]], alpha=0.1)
     )
@@ -36,7 +36,7 @@ class PredictRequest(PredictChoices, JsonRows):
     ids: Ids = None
 
 
-class PredictForm(PredictChoices, FileRows):
+class PredictForm(PredictOptions, FileRows):
     u: Draws = None
     ids: Ids = None
     id_column: ColumnOption = None
@@ -48,7 +48,7 @@ def _predict_and_keep(
     prediction = answerer.predict(body.source(runtime.settings), body)
     if prediction.reading.ids is not None:
         reused = runtime.service.recorder.keep(answerer.predictor.version, prediction)
-        prediction.notices += reuse_notices(reused)
+        prediction.warnings += reuse_warnings(reused)
     return prediction
 
 
@@ -65,7 +65,7 @@ async def answer_request(runtime: Runtime, name: str, selector: str, body: Predi
     prediction = answerer.predict(body.source(runtime.settings), body)
     if body.ids is not None:
         keeping = runtime.service.recorder.submit(answerer.predictor.version, prediction)
-        prediction.notices += reuse_notices(await asyncio.wrap_future(keeping))
+        prediction.warnings += reuse_warnings(await asyncio.wrap_future(keeping))
     return answerer.as_json(prediction, body)
 
 

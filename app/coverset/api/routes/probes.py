@@ -29,9 +29,9 @@ async def livez() -> Health:
 @router.get("/readyz")
 async def readyz(runtime: Running) -> Readiness:
     """200 once the manifests are imported. It stays so in an outage, as loaded versions serve."""
-    if not runtime.upkeep.ready:
+    if not runtime.background.ready:
         raise Unavailable("The server is starting.")
-    return Readiness(failed_manifests=sorted(runtime.upkeep.manifest_faults))
+    return Readiness(failed_manifests=sorted(runtime.background.manifest_faults))
 
 
 # Not async, so it runs in FastAPI's own threads and still answers under overload.

@@ -12,8 +12,8 @@ from coverset.blackbox.compiled.probe import probe
 from coverset.blackbox.compiled.program import Obstacle, Program, spread
 from coverset.blackbox.compiled.steps.categories import hand_over
 from coverset.blackbox.compiled.steps.dispatch import StepObstacle, probabilities
-from coverset.blackbox.sklearn_engine import labels_of, reason_of
-from coverset.blackbox.tracing import trace
+from coverset.blackbox.sklearn.model import labels_of, reason_of
+from coverset.blackbox.sklearn.tracing import trace
 from coverset.tables.schema import Label, Schema, spell
 from coverset.tables.table import Table
 

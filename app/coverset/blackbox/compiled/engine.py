@@ -6,9 +6,9 @@ import numpy as np
 
 from coverset.arrays import Floats, Ints
 from coverset.blackbox.base import BadRow
-from coverset.blackbox.compiled import layout
+from coverset.blackbox.compiled import instructions
+from coverset.blackbox.compiled.instructions import LANES, PROGRAM_FORMAT, hashed_code
 from coverset.blackbox.compiled.kernels.run import run
-from coverset.blackbox.compiled.layout import LANES, PROGRAM_FORMAT, hashed_code
 from coverset.tables.table import Table
 
 __all__ = ["PROGRAM_FORMAT", "CompiledModels", "warm_up"]
@@ -22,15 +22,15 @@ class CompiledModels:
         self._code = _link([np.frombuffer(program, np.int64) for program in programs])
         self.nbytes = self._code.nbytes
         starts = self._code[: self.n_models]
-        if (self._code[starts + layout.FORMAT] != PROGRAM_FORMAT).any():
+        if (self._code[starts + instructions.FORMAT] != PROGRAM_FORMAT).any():
             raise ValueError(f"A program is not of format {PROGRAM_FORMAT}; compile it again.")
-        classes = set(self._code[starts + layout.CLASSES].tolist())
+        classes = set(self._code[starts + instructions.CLASSES].tolist())
         if len(classes) != 1:
             raise ValueError("Give one or more programs, all compiled for the same classes.")
         self._n_classes: int = classes.pop()
-        self._n_inputs = int(self._code[starts + layout.INPUTS].max())
-        self._hashes = bool(self._code[starts + layout.HASHES].any())
-        self.seconds_per_row = float(self._code[starts + layout.NANOSECONDS].sum()) * 1e-9
+        self._n_inputs = int(self._code[starts + instructions.INPUTS].max())
+        self._hashes = bool(self._code[starts + instructions.HASHES].any())
+        self.seconds_per_row = float(self._code[starts + instructions.NANOSECONDS].sum()) * 1e-9
 
     def probabilities(self, table: Table) -> Floats:
         """Shape (models, rows, classes). A row's result does not depend on the other rows."""

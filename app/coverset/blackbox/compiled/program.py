@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from coverset.arrays import Floats, Ints
-from coverset.blackbox.compiled import layout
-from coverset.blackbox.compiled.layout import LANES, PANEL, Op
+from coverset.blackbox.compiled import instructions
+from coverset.blackbox.compiled.instructions import LANES, PANEL, Op
 from coverset.tables.schema import Schema
 
 _FEATURE = np.dtype(
@@ -151,18 +151,21 @@ class Program:
         # An odd number of cache lines keeps the rows of a block from evicting each other.
         n_slots = self._n_slots + LANES
         head = np.zeros(
-            layout.HEADER_WORDS + len(self._instructions) * layout.INSTRUCTION_WORDS, np.int64
+            instructions.HEADER_WORDS + len(self._instructions) * instructions.INSTRUCTION_WORDS,
+            np.int64,
         )
-        head[layout.FORMAT] = layout.PROGRAM_FORMAT
-        head[layout.INPUTS], head[layout.CLASSES] = self._n_inputs, len(probabilities)
-        head[layout.SLOTS], head[layout.KEYS] = n_slots, self.key_words
-        head[layout.BLOCK_ROWS] = np.clip(_BLOCK_SLOTS // n_slots // 4 * 4, 16, _MOST_BLOCK_ROWS)
-        head[layout.INSTRUCTIONS] = len(self._instructions)
-        head[layout.NANOSECONDS] = self._nanoseconds + n_slots * _NANOSECONDS_PER_SLOT
-        head[layout.HASHES] = self.hashes_strings
+        head[instructions.FORMAT] = instructions.PROGRAM_FORMAT
+        head[instructions.INPUTS], head[instructions.CLASSES] = self._n_inputs, len(probabilities)
+        head[instructions.SLOTS], head[instructions.KEYS] = n_slots, self.key_words
+        head[instructions.BLOCK_ROWS] = np.clip(
+            _BLOCK_SLOTS // n_slots // 4 * 4, 16, _MOST_BLOCK_ROWS
+        )
+        head[instructions.INSTRUCTIONS] = len(self._instructions)
+        head[instructions.NANOSECONDS] = self._nanoseconds + n_slots * _NANOSECONDS_PER_SLOT
+        head[instructions.HASHES] = self.hashes_strings
         arrays = [_lines(probabilities["slot"])]
         offset = len(head) + len(arrays[0]) // 8
-        records = head[layout.HEADER_WORDS :].reshape(-1, layout.INSTRUCTION_WORDS)
+        records = head[instructions.HEADER_WORDS :].reshape(-1, instructions.INSTRUCTION_WORDS)
         for record, instruction in zip(records, self._instructions, strict=True):
             for i, word in enumerate(instruction):
                 if isinstance(word, np.ndarray):

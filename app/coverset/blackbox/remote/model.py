@@ -8,7 +8,7 @@ import numpy as np
 
 from coverset.arrays import Floats
 from coverset.blackbox.base import BadRow
-from coverset.blackbox.merging import Merging
+from coverset.blackbox.batching import Batching
 from coverset.blackbox.precomputed import as_probabilities
 from coverset.blackbox.remote.endpoint import Endpoint
 from coverset.blackbox.remote.link import Link, Refused
@@ -145,7 +145,7 @@ class RemoteModel:
         self.nbytes = probe.rows.values.nbytes + probe.probabilities.nbytes if probe else 0
         probe = probe and Probe(self._own_columns(probe.rows), probe.probabilities)
         self._calls = _Calls(endpoint, Link(endpoint, settings), classes, probe)
-        self._merging = Merging(self._calls)
+        self._batching = Batching(self._calls)
 
     def check(self, seconds: float | None = None) -> None:
         """Raise unless it gives all its probe rows what it gave them at calibration."""
@@ -164,7 +164,7 @@ class RemoteModel:
         rows = self._own_columns(table)
         check_cells(self._endpoint, rows)
         try:
-            return self._merging.probabilities(rows)
+            return self._batching.probabilities(rows)
         except BadRow as bad:
             raise RemoteFailed(bad.reason) from None
 

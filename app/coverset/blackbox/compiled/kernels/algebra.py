@@ -3,6 +3,7 @@
 import math
 
 from coverset.arrays import subroutine
+from coverset.blackbox.compiled.instructions import LANES, PANEL
 from coverset.blackbox.compiled.kernels.machine import (
     Pointer,
     Vector,
@@ -15,7 +16,6 @@ from coverset.blackbox.compiled.kernels.machine import (
     splat,
     store,
 )
-from coverset.blackbox.compiled.layout import LANES, PANEL
 
 
 @subroutine

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from coverset.arrays import subroutine
+from coverset.blackbox.compiled.instructions import LANES
 from coverset.blackbox.compiled.kernels.machine import Pointer, choose, clip, load, splat, store
-from coverset.blackbox.compiled.layout import LANES
 
 
 @subroutine

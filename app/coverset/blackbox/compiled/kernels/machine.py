@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from coverset.blackbox.compiled.layout import LANES
+from coverset.blackbox.compiled.instructions import LANES
 
 Pointer = Any
 Vector = Any

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from coverset.arrays import Floats, Ints, kernel, subroutine
-from coverset.blackbox.compiled import layout
+from coverset.blackbox.compiled import instructions
+from coverset.blackbox.compiled.instructions import LANES, Op
 from coverset.blackbox.compiled.kernels import algebra, columns, trees
 from coverset.blackbox.compiled.kernels.machine import (
     Pointer,
@@ -16,7 +17,6 @@ from coverset.blackbox.compiled.kernels.machine import (
     store,
     words,
 )
-from coverset.blackbox.compiled.layout import LANES, Op
 
 
 @subroutine
@@ -24,10 +24,17 @@ def _execute(
     program: Pointer, instruction: Pointer, slots: Pointer, rows: int, work: Pointer
 ) -> int:
     """Returns the offset in `slots` of a refused row, or -1."""
-    op, stride = instruction[layout.OP], program[layout.SLOTS]
-    x, y = floats(slots, instruction[layout.SOURCE]), floats(slots, instruction[layout.TARGET])
-    width, outputs, end = instruction[layout.WIDTH], instruction[layout.OUTPUTS], rows * stride
-    arguments = words(instruction, layout.ARGUMENTS)
+    op, stride = instruction[instructions.OP], program[instructions.SLOTS]
+    x, y = (
+        floats(slots, instruction[instructions.SOURCE]),
+        floats(slots, instruction[instructions.TARGET]),
+    )
+    width, outputs, end = (
+        instruction[instructions.WIDTH],
+        instruction[instructions.OUTPUTS],
+        rows * stride,
+    )
+    arguments = words(instruction, instructions.ARGUMENTS)
     first, second = floats(program, arguments[0]), floats(program, arguments[1])
     keys = halves(work, trees.WALK_WORDS)
     if op == Op.GATHER:
@@ -74,19 +81,23 @@ def _execute(
 def _run_block(
     program: Pointer, cells: Pointer, n_columns: int, rows: int, out: Pointer, work: Pointer
 ) -> tuple[int, int]:
-    inputs, classes, stride = program[layout.INPUTS], program[layout.CLASSES], program[layout.SLOTS]
-    key_lines = (rows * program[layout.KEYS]) // (2 * LANES) + 1
+    inputs, classes, stride = (
+        program[instructions.INPUTS],
+        program[instructions.CLASSES],
+        program[instructions.SLOTS],
+    )
+    key_lines = (rows * program[instructions.KEYS]) // (2 * LANES) + 1
     slots = floats(work, trees.WALK_WORDS + key_lines * LANES)
     for row in range(rows):
         for j in range(inputs):
             slots[row * stride + j] = cells[row * n_columns + j]
         store(slots, row * stride + inputs, splat(0.0))
-    instruction = words(program, layout.HEADER_WORDS)
-    for _ in range(program[layout.INSTRUCTIONS]):
+    instruction = words(program, instructions.HEADER_WORDS)
+    for _ in range(program[instructions.INSTRUCTIONS]):
         refused = _execute(program, instruction, slots, rows, work)
         if refused >= 0:
-            return refused // stride, instruction[layout.COLUMN]
-        instruction = words(instruction, layout.INSTRUCTION_WORDS)
+            return refused // stride, instruction[instructions.COLUMN]
+        instruction = words(instruction, instructions.INSTRUCTION_WORDS)
     # The slot of each class follows the last instruction.
     for row in range(rows):
         overflow = False
@@ -107,8 +118,8 @@ def _run_programs(code: Ints, values: Floats, out: Floats, scratch: Ints) -> tup
     work = words(start_of(scratch), -(np.int64(scratch.ctypes.data) // 8) % LANES)
     for model in range(n_models):
         program = words(start_of(code), code[model])
-        for first in range(0, n_rows, program[layout.BLOCK_ROWS]):
-            rows = min(program[layout.BLOCK_ROWS], n_rows - first)
+        for first in range(0, n_rows, program[instructions.BLOCK_ROWS]):
+            rows = min(program[instructions.BLOCK_ROWS], n_rows - first)
             cells = floats(start_of(values), first * n_columns)
             target = floats(start_of(out), (model * n_rows + first) * n_classes)
             row, column = _run_block(program, cells, n_columns, rows, target, work)
@@ -126,8 +137,10 @@ def run(code: Ints, values: Floats, out: Floats) -> tuple[int, int]:
     largest = 0
     for model in range(len(out)):
         program = words(start_of(code), code[model])
-        rows = min(program[layout.BLOCK_ROWS], len(values))
-        largest = max(largest, rows * (program[layout.SLOTS] + program[layout.KEYS] // 2 + 1))
+        rows = min(program[instructions.BLOCK_ROWS], len(values))
+        largest = max(
+            largest, rows * (program[instructions.SLOTS] + program[instructions.KEYS] // 2 + 1)
+        )
     # The call keeps the scratch array alive; a pointer to it would not.
     scratch = np.empty(trees.WALK_WORDS + largest + 2 * LANES, np.int64)
     return _run_programs(code, values, out, scratch)

@@ -13,6 +13,7 @@ import math
 import numpy as np
 
 from coverset.arrays import subroutine
+from coverset.blackbox.compiled.instructions import LANES
 from coverset.blackbox.compiled.kernels.columns import rank
 from coverset.blackbox.compiled.kernels.machine import (
     Pointer,
@@ -24,7 +25,6 @@ from coverset.blackbox.compiled.kernels.machine import (
     store,
     words,
 )
-from coverset.blackbox.compiled.layout import LANES
 
 # Walks, each of one row down one tree, that are under way together.
 WALKS = 1024

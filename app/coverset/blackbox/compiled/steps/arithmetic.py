@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from coverset.arrays import Floats
-from coverset.blackbox.compiled.layout import LANES, PANEL, Op
+from coverset.blackbox.compiled.instructions import LANES, PANEL, Op
 from coverset.blackbox.compiled.program import Features, Obstacle, Program, padded
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from coverset.blackbox.compiled.layout import Op
+from coverset.blackbox.compiled.instructions import Op
 from coverset.blackbox.compiled.program import Features, Program, spread
 from coverset.blackbox.compiled.steps.arithmetic import (
     as_floats,

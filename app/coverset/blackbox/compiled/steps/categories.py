@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from coverset.arrays import Floats, Ints
-from coverset.blackbox.compiled.layout import Op, hashed_code
+from coverset.blackbox.compiled.instructions import Op, hashed_code
 from coverset.blackbox.compiled.program import Features, Program
 from coverset.blackbox.compiled.steps.arithmetic import require
-from coverset.blackbox.layout import Layout
+from coverset.blackbox.sklearn.inputs import Layout
 
 _REFUSE = np.inf
 # Among strings, None is not NaN: an imputer of the one leaves the other alone.

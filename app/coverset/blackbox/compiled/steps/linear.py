@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from coverset.arrays import Floats
-from coverset.blackbox.compiled.layout import LANES, Op
+from coverset.blackbox.compiled.instructions import LANES, Op
 from coverset.blackbox.compiled.program import Features, Program, padded
 from coverset.blackbox.compiled.steps.arithmetic import (
     as_floats,

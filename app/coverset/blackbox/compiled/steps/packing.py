@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverset.arrays import Bools, Floats, Ints
-from coverset.blackbox.compiled.layout import PANEL, Op
+from coverset.blackbox.compiled.instructions import PANEL, Op
 from coverset.blackbox.compiled.program import Features, Program
 from coverset.blackbox.compiled.steps.arithmetic import require
 

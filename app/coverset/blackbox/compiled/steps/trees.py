@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 
 from coverset.arrays import Floats, Ints
-from coverset.blackbox.compiled.layout import Op
+from coverset.blackbox.compiled.instructions import Op
 from coverset.blackbox.compiled.program import Features, Program
 from coverset.blackbox.compiled.steps.arithmetic import constants, require, scale
 from coverset.blackbox.compiled.steps.categories import ordinal_encoder

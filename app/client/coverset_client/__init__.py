@@ -1,0 +1,44 @@
+"""The Python client. It imports no server code; docs/client.md is its manual."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "Alias",
+    "Client",
+    "CsvPrediction",
+    "DryRun",
+    "Evaluation",
+    "Feedback",
+    "Job",
+    "JobCancelled",
+    "Model",
+    "Monitor",
+    "Prediction",
+    "Profile",
+    "Unreachable",
+    "Version",
+]
+
+if TYPE_CHECKING:
+    from coverset_client.client import Client, JobCancelled
+    from coverset_client.reports import DryRun, Evaluation, Feedback, Monitor
+    from coverset_client.results import (
+        Alias,
+        CsvPrediction,
+        Job,
+        Model,
+        Prediction,
+        Profile,
+        Version,
+    )
+    from coverset_client.transport import Unreachable
+else:
+
+    def __getattr__(name):
+        """The server and `--help` import this package too, and need no HTTP client."""
+        if name in __all__:
+            for module in ("client", "reports", "results", "transport"):
+                if found := getattr(import_module(f"{__name__}.{module}"), name, None):
+                    return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,302 @@
+"""One method for each thing that the API does."""
+
+import os
+import time
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Literal, Self, Unpack
+
+from coverset_client.batches import Batch, Report
+from coverset_client.bodies import body_of, form, is_path, read_file, rows_and_fields
+from coverset_client.errors import CoversetError, InvalidInput
+from coverset_client.options import (
+    CalibrationOptions,
+    EvaluateOptions,
+    FeedbackOptions,
+    Label,
+    PredictOptions,
+    RefitOptions,
+    RemoteOptions,
+    Selector,
+    VersionOptions,
+)
+from coverset_client.reports import DryRun, Evaluation, Feedback, Monitor
+from coverset_client.results import (
+    Alias,
+    CsvPrediction,
+    Job,
+    JobList,
+    Model,
+    ModelList,
+    Prediction,
+    Profile,
+    Version,
+    decode,
+)
+from coverset_client.row_numbers import renumbered, rows_from
+from coverset_client.rows import as_list
+from coverset_client.transport import Transport, error_for
+from coverset_client.upload import upload_form
+
+_DEFAULT_URL = "http://127.0.0.1:8000"
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 1.0
+
+
+class JobCancelled(CoversetError):
+    code = "cancelled"
+
+
+class Client:
+    """A coverset server. Threads may share one.
+
+    `data` is a DataFrame, an array, a list of lists or of dicts, or a file's path. `labels`,
+    `ids` and `groups` are each a list, or the name of a column in a DataFrame or file.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        timeout: float | None = 600,
+        retries: int = 3,
+    ) -> None:
+        """`url` and `key` default to COVERSET_URL and COVERSET_KEY."""
+        url = url or os.environ.get("COVERSET_URL") or _DEFAULT_URL
+        key = os.environ.get("COVERSET_KEY", "") if key is None else key
+        self._transport = Transport(url, key.strip(), timeout, retries)
+        self._send = self._transport.send
+
+    def __repr__(self) -> str:
+        return f"Client({self._transport.url!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def push(
+        self,
+        name: str,
+        model: Any,
+        data: Any = None,
+        labels: Any = None,
+        **options: Unpack[CalibrationOptions],
+    ) -> Version:
+        """Upload a fitted classifier, or a `.skops` or joblib file. With rows that it was not
+        trained on, it is calibrated in the same step."""
+        body = upload_form(model, data, {"labels": labels, **options})
+        path = ("models", name, "versions")
+        if is_path(data):
+            return decode(self._send("POST", path, body, creates=True), Version)
+        with rows_from(0):
+            version = decode(self._send("POST", path, body, creates=True), Version)
+        version.warnings = renumbered(version.warnings, 0)
+        return version
+
+    def register(
+        self,
+        name: str,
+        classes: Sequence[Label] | Any,
+        kind: Literal["probabilities", "logits", "remote"] = "probabilities",
+        **options: Unpack[RemoteOptions],
+    ) -> Version:
+        """Add a model that runs elsewhere. `classes` are in the order of its output."""
+        body = body_of(None, {"kind": kind, "classes": as_list(classes, "classes"), **options})
+        return decode(self._send("POST", ("models", name, "versions"), body, creates=True), Version)
+
+    def calibrate(
+        self,
+        name: str,
+        data: Any = None,
+        labels: Any = None,
+        *,
+        version: Selector = None,
+        **options: Unpack[VersionOptions],
+    ) -> Version:
+        """Make a new version from labelled rows that the model has never seen."""
+        if "dry_run" in options:
+            raise InvalidInput("A dry run has another result, and its own method: `dry_run`.")
+        body, path = body_of(data, {"labels": labels, **options}), ("models", name, "calibrate")
+        return decode(self._send("POST", path, body, creates=True, version=version), Version)
+
+    def dry_run(
+        self,
+        name: str,
+        data: Any = None,
+        labels: Any = None,
+        *,
+        version: Selector = None,
+        **options: Unpack[VersionOptions],
+    ) -> DryRun:
+        """Compare what `calibrate` would make with `live`, and store nothing."""
+        body = body_of(data, {"labels": labels, **options, "dry_run": True})
+        path = ("models", name, "calibrate")
+        return decode(self._send("POST", path, body, version=version), DryRun)
+
+    def start_refit(
+        self,
+        name: str,
+        data: Any = None,
+        labels: Any = None,
+        *,
+        version: Selector = None,
+        **options: Unpack[RefitOptions],
+    ) -> Job:
+        """Have the server fit and calibrate a new version. It creates the model if it is new."""
+        body, path = body_of(data, {"labels": labels, **options}), ("models", name, "refit")
+        return decode(self._send("POST", path, body, creates=True, version=version), Job)
+
+    def refit(
+        self,
+        name: str,
+        data: Any = None,
+        labels: Any = None,
+        *,
+        version: Selector = None,
+        progress: Report | None = None,
+        **options: Unpack[RefitOptions],
+    ) -> Version:
+        """`start_refit`, then `wait`."""
+        job = self.start_refit(name, data, labels, version=version, **options)
+        return self.wait(job.id, progress=progress)
+
+    def wait(
+        self, job_id: str, *, timeout: float | None = None, progress: Report | None = None
+    ) -> Version:
+        """The version that a job makes, with the job's warnings. A failed job raises its error.
+
+        `progress` is called with the models fitted and their total.
+        """
+        started, pause = time.monotonic(), _FIRST_POLL_SECONDS
+        while True:
+            job = self.job(job_id)
+            if progress:
+                progress(job.progress.done, job.progress.total)
+            if job.status not in ("queued", "running"):
+                break
+            if timeout is not None and time.monotonic() - started >= timeout:
+                raise TimeoutError(f"Job {job_id} is still {job.status}, and carries on.")
+            time.sleep(pause)
+            pause = min(1.2 * pause, _LONGEST_POLL_SECONDS)
+        if job.status == "cancelled":
+            raise JobCancelled(f"Job {job_id} was cancelled.")
+        if job.version is None:
+            raise error_for(job.error_code, f"Job {job_id} failed. {job.error}")
+        version = self.version(job.model, job.version)
+        version.warnings += [each for each in job.warnings if each not in version.warnings]
+        return version
+
+    def predict_set(
+        self,
+        name: str,
+        data: Any,
+        *,
+        version: Selector = None,
+        progress: Report | None = None,
+        **options: Unpack[PredictOptions],
+    ) -> Prediction:
+        """A set of labels for each row. Many rows in memory go in pieces, to one version.
+
+        `progress` is called after each piece, with the rows answered and their total.
+        """
+        if is_path(data):
+            body, path = body_of(data, options), ("models", name, "predict_set")
+            return decode(self._send("POST", path, body, version=version), Prediction)
+        rows, fields = rows_and_fields(data, options)
+        return Batch(self._transport, name, version, rows, fields).predict(progress)
+
+    def predict_csv(
+        self,
+        name: str,
+        file: str | PathLike[str],
+        *,
+        version: Selector = None,
+        **options: Unpack[PredictOptions],
+    ) -> CsvPrediction:
+        """The sets for a file's rows, as CSV."""
+        body, path = form(options, file=read_file(file)), ("models", name, "predict_set")
+        response = self._send("POST", path, body, accept="text/csv", version=version)
+        headers = response.headers
+        if "coverset-version" not in headers:
+            raise CoversetError(f"The answer from {self._transport.url} is not coverset's.")
+        return CsvPrediction(
+            response.content,
+            int(headers["coverset-version"]),
+            float(headers["coverset-alpha"]),
+            headers.get("coverset-warnings", "").replace(",", " ").split(),
+        )
+
+    def evaluate(
+        self,
+        name: str,
+        data: Any,
+        labels: Any,
+        *,
+        version: Selector = None,
+        **options: Unpack[EvaluateOptions],
+    ) -> Evaluation:
+        """Coverage and set size on labelled rows that the version has never seen."""
+        body, path = body_of(data, {"labels": labels, **options}), ("models", name, "evaluate")
+        return decode(self._send("POST", path, body, version=version), Evaluation)
+
+    def feedback(
+        self,
+        name: str,
+        ids: Any,
+        labels: Any,
+        *,
+        file: str | PathLike[str] | None = None,
+        **options: Unpack[FeedbackOptions],
+    ) -> Feedback:
+        """True labels for rows predicted with `ids`: two lists, or two columns of `file`."""
+        body = body_of(file, {"ids": ids, "labels": labels, **options})
+        return decode(self._send("POST", ("models", name, "feedback"), body), Feedback)
+
+    def monitor(self, name: str, *, version: Selector = None) -> Monitor:
+        """Coverage on the served rows that have got their labels."""
+        return decode(self._send("GET", ("models", name, "monitor"), version=version), Monitor)
+
+    def models(self) -> list[Model]:
+        return decode(self._send("GET", ("models",)), ModelList).models
+
+    def model(self, name: str) -> Model:
+        return decode(self._send("GET", ("models", name)), Model)
+
+    def version(self, name: str, number: int) -> Version:
+        return decode(self._send("GET", ("models", name, "versions", number)), Version)
+
+    def profile(self, name: str, number: int) -> Profile:
+        """The histogram of a version's scores, and its mean set size against α."""
+        return decode(self._send("GET", ("models", name, "versions", number, "profile")), Profile)
+
+    def promote(self, name: str, number: int, alias: str = "live") -> Alias:
+        """Point an alias at a version. An earlier one rolls back."""
+        body = body_of(None, {"version": number})
+        return decode(self._send("PUT", ("models", name, "aliases", alias), body), Alias)
+
+    def delete_model(self, name: str) -> None:
+        self._send("DELETE", ("models", name))
+
+    def delete_version(self, name: str, number: int) -> None:
+        self._send("DELETE", ("models", name, "versions", number))
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        self._send("DELETE", ("models", name, "aliases", alias))
+
+    def jobs(
+        self, model: str | None = None, *, status: str | None = None, limit: int | None = None
+    ) -> list[Job]:
+        """The newest first."""
+        response = self._send("GET", ("jobs",), model=model, status=status, limit=limit)
+        return decode(response, JobList).jobs
+
+    def job(self, job_id: str) -> Job:
+        return decode(self._send("GET", ("jobs", job_id)), Job)
+
+    def cancel(self, job_id: str) -> Job:
+        return decode(self._send("POST", ("jobs", job_id, "cancel")), Job)

@@ -1,0 +1,121 @@
+"""The two ways to send rows: JSON, and a form with a file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from fastapi import UploadFile
+from pydantic import Field, SkipValidation, StrictBool, StrictFloat, StrictInt, StrictStr
+
+from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
+from coverset.fields import Many, Options
+from coverset.monitoring.recorder import LONGEST_ID
+from coverset.service.context import Service
+from coverset.service.from_feedback import FromFeedback, feedback_source
+from coverset.service.options import CalibrationOptions
+from coverset.settings import Limits
+from coverset.tables.read.files.options import FileOptions
+from coverset.tables.read.json.source import JsonSource
+from coverset.tables.source import Source
+
+Label = StrictStr | StrictInt | StrictFloat | StrictBool
+Cell = float | str | bool | None
+Draws = Annotated[
+    Many[Annotated[float, Field(ge=0, le=1)]] | None,
+    Field(description="One number per row, for the randomization `fresh`."),
+]
+RowId = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
+ColumnOption = Annotated[str | None, Field(description="A name, or a position from 1.")]
+
+# Made-up rows for the examples, which run against the demo model.
+FLOWERS = {
+    "rows": [
+        [5.05, 3.35, 1.45, 0.25],
+        [4.85, 3.15, 1.55, 0.15],
+        [5.35, 3.75, 1.35, 0.35],
+        [5.95, 2.85, 4.25, 1.35],
+        [6.25, 2.65, 4.85, 1.55],
+        [5.55, 2.45, 3.85, 1.15],
+        [6.55, 3.05, 5.55, 2.05],
+        [6.05, 2.75, 4.95, 1.75],
+        [7.15, 3.15, 5.95, 2.15],
+    ],
+    "labels": ["setosa"] * 3 + ["versicolor"] * 3 + ["virginica"] * 3,
+    "activate": False,
+}
+
+
+def example(**fields: Any) -> dict[str, Any]:
+    return {"examples": [fields]}
+
+
+class JsonRows(Options):
+    # The table reader checks the cells, far faster and by the model's columns.
+    rows: SkipValidation[list[list[Cell]] | None] = Field(
+        None, description="Lists in the model's column order, or in that of `columns`."
+    )
+    records: SkipValidation[list[dict[str, Cell]] | None] = Field(
+        None, description="Objects, bound by name. Send these or `rows`."
+    )
+    columns: Many[str] | None = None
+
+    def source(self, limits: Limits) -> Source:
+        given = self.__dict__
+        return JsonSource(
+            limits,
+            rows=self.rows,
+            records=self.records,
+            columns=self.columns,
+            labels=given.get("labels"),
+            groups=given.get("groups"),
+            ids=given.get("ids"),
+            u=given.get("u"),
+        )
+
+
+class LabelledJsonRows(JsonRows):
+    labels: Many[Label]
+
+
+class JsonRowsOrFeedback(JsonRows):
+    labels: Many[Label] | None = None
+    from_feedback: FromFeedback | None = Field(
+        None, description="In place of rows and labels: served rows that have late labels."
+    )
+
+
+class FileRows(FileOptions):
+    file: UploadFile = Field(description="CSV, TSV, Excel, Parquet or JSON Lines.")
+
+    def source(self, limits: Limits) -> Source:
+        return self.open(self.file.file.read(), self.file.filename, limits)
+
+
+class LabelledFileRows(FileRows):
+    label_column: str = Field(description="A name, or a position from 1.")
+
+
+@contextmanager
+def labelled_source(
+    service: Service,
+    name: str,
+    selector: str | None,
+    body: JsonRowsOrFeedback | LabelledFileRows,
+    choices: CalibrationOptions,
+) -> Iterator[tuple[Source, bool]]:
+    """The rows to make a version from, and whether a guarantee may rest on them."""
+    if isinstance(body, LabelledFileRows):
+        yield body.source(service.settings), True
+    elif body.from_feedback is None:
+        if body.labels is None:
+            raise InvalidInput("`labels`: It is required, unless the rows come `from_feedback`.")
+        yield body.source(service.settings), True
+    else:
+        for field in ("rows", "records", "columns", "labels", "groups", "group_column", "u"):
+            if getattr(body, field, None) is not None:
+                raise InvalidInput(f"`from_feedback` brings its own rows. Leave out `{field}`.")
+        try:
+            yield feedback_source(service, name, selector, body.from_feedback, choices)
+        except (RowsSeenInTraining, RowsAlreadyStored) as error:
+            fix = "Set `from_feedback.since` past the rows that were used before."
+            raise type(error)(f"{error} {fix}") from None

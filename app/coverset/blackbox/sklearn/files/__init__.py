@@ -1,0 +1,1 @@
+"""Reading skops files without running what they hold."""

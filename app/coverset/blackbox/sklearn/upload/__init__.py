@@ -1,0 +1,1 @@
+"""Admitting an uploaded model."""

@@ -1,0 +1,81 @@
+"""The work of admitting a model, done in intake's child process."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.exceptions import InconsistentVersionWarning
+
+from coverset.blackbox.sklearn.files.skops_file import check_version, dump_model, load_new_model
+from coverset.blackbox.sklearn.members import member_of
+from coverset.blackbox.sklearn.model import SklearnModels, final_step, labels_of, reason_of
+from coverset.blackbox.sklearn.tracing import input_width
+from coverset.blackbox.sklearn.upload.columns import describe_with_sample
+from coverset.blackbox.sklearn.upload.sandbox import Inspected
+from coverset.errors import CoversetError, IncompatibleModel, UnsafeModel
+from coverset.settings import Limits
+from coverset.tables.schema import Label
+from coverset.tables.table import Table
+
+
+def examine(source: bytes | Path, limits: Limits) -> Inspected:
+    warnings.simplefilter("ignore")
+    data = source if isinstance(source, bytes) else _convert(source)
+    try:
+        estimator = load_new_model(data, limits)
+    except CoversetError:
+        raise
+    except Exception as error:
+        raise UnsafeModel(
+            f"The model file is damaged ({reason_of(error)}). Save the model again."
+        ) from error
+    try:
+        return _inspect(estimator, data, limits)
+    except CoversetError:
+        raise
+    except Exception as error:
+        raise IncompatibleModel(
+            f"The model loads, but its columns and classes cannot be read: {reason_of(error)}"
+        ) from error
+
+
+def _convert(path: Path) -> bytes:
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            estimator = joblib.load(path)
+        for warning in caught:
+            if isinstance(warning.message, InconsistentVersionWarning):
+                check_version(warning.message.original_sklearn_version)
+        return dump_model(estimator)
+    except CoversetError:
+        raise
+    except Exception as error:
+        raise IncompatibleModel(f"{path.name} cannot be read: {reason_of(error)}") from error
+
+
+def _inspect(estimator: Any, data: bytes, limits: Limits) -> Inspected:
+    n_classes = len(labels_of(estimator))
+    if n_classes < 2:
+        raise IncompatibleModel("The model knows one class only. Fit it on at least two.")
+    limits.enforce("max_classes", n_classes, "classes")
+    limits.enforce("max_columns", input_width(estimator), "columns")
+    classes, sample = describe_with_sample(estimator)
+    _check_repeatable(estimator, classes, sample)
+    member = member_of(estimator, data, classes, sample)
+    return Inspected(sample.schema, classes, member, type(final_step(estimator)).__name__, sample)
+
+
+def _check_repeatable(estimator: Any, classes: tuple[Label, ...], sample: Table) -> None:
+    model = SklearnModels([estimator], sample.schema, classes)
+    rows = np.arange(len(sample))
+    alone = np.concatenate(
+        [model.probabilities(sample.take(rows[row : row + 1])) for row in rows], axis=1
+    )
+    together = model.probabilities(sample.take(np.tile(rows, 4)))
+    if not np.allclose(np.tile(alone, (1, 4, 1)), together, rtol=0, atol=1e-4):
+        raise IncompatibleModel(
+            "The model's answer for a row is random, or depends on the rows sent with it, so its "
+            "calibration would not hold. Remove the step that samples or that compares rows."
+        )

@@ -1,0 +1,1 @@
+"""Served rows, their late labels, and what those say of coverage."""

@@ -1,0 +1,1 @@
+"""Refits: checked at once, then run as jobs."""

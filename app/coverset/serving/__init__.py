@@ -1,0 +1,1 @@
+"""Loaded versions, and the sets that they give."""

@@ -1,1 +1,0 @@
-"""One reader for each file format. Each gives a `Grid` of cells that have no types yet."""

@@ -1,0 +1,130 @@
+"""Fills a table from any source, and holds its cells to the schema."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from coverset.arrays import Floats
+from coverset.errors import InvalidInput, ResultWarning, quote, quote_some
+from coverset.settings import Limits
+from coverset.tables.schema import Column, Label, Schema, spell
+from coverset.tables.spelling import Coded, Vocabulary, category_text
+from coverset.tables.table import Table
+
+# Trees compare in float32, where anything larger is infinite.
+LARGEST = float(np.finfo(np.float32).max)
+NUMBER_RANGE = f"Send a finite number within ±{LARGEST:.1e}, or a missing value."
+
+
+def enforce_size(limits: Limits, rows: int, columns: int) -> None:
+    limits.enforce("max_rows", rows, "rows")
+    limits.enforce("max_columns", columns, "columns")
+    limits.enforce("max_cells", rows * columns, "cells")
+
+
+def bad_cell(place: str, column: str, problem: str) -> InvalidInput:
+    return InvalidInput(f"{place}, column {quote(column)}: {problem}")
+
+
+class Rules:
+    """What a schema asks of cells, in the form that is quickest to check."""
+
+    def __init__(self, schema: Schema) -> None:
+        read = [(at, c) for at, c in enumerate(schema.columns) if c.kind != "ignored"]
+        self.numbers = [at for at, column in read if column.kind == "number"]
+        self.vocabularies = {
+            at: Vocabulary([spell(category) for category in column.categories])
+            for at, column in read
+            if column.holds_strings
+        }
+        self.listed_numbers = {
+            at: frozenset(column.categories)
+            for at, column in read
+            if column.kind == "number" and column.categories
+        }
+        self.required = [at for at, column in read if not column.takes_missing]
+
+
+class TableBuilder:
+    """Numbers go straight into `values`, strings through `put_strings`."""
+
+    def __init__(self, schema: Schema, rows: int, locate: Callable[[int], str]) -> None:
+        self.values: Floats = np.full((rows, len(schema.columns)), np.nan)
+        self._schema = schema
+        self._rules = schema.derive(Rules)
+        self._locate = locate
+        self._unseen: dict[int, dict[str, int]] = {}
+
+    def put_strings(
+        self, position: int, start: int, cells: Coded, missing: frozenset[str] = frozenset()
+    ) -> None:
+        """Fill a string column from row `start` on. An unknown text in `missing` is missing."""
+        column = self._schema.columns[position]
+        vocabulary = self._rules.vocabularies[position]
+        unseen = self._unseen.setdefault(position, {})
+
+        def code(value: Label | None) -> float:
+            if value is None:
+                return np.nan
+            text = spell(value)
+            known = vocabulary.find(text, missing)
+            if known is not None:
+                return known
+            if text.strip() in missing:
+                return np.nan
+            if column.kind == "category":
+                text = category_text(text)
+            return unseen.setdefault(text, len(column.categories) + len(unseen))
+
+        codes = np.array([code(value) for value in cells.values], dtype=np.float64)
+        self.values[start : start + len(cells.codes), position] = codes[cells.codes]
+
+    def finish(self) -> tuple[Table, list[ResultWarning]]:
+        unseen = {position: tuple(texts) for position, texts in self._unseen.items() if texts}
+        table = Table(self._schema, self.values, unseen)
+        if self.values.size:
+            self._check_range()
+            self._check_missing()
+        warnings = []
+        for position in sorted(unseen.keys() | self._rules.listed_numbers.keys()):
+            column, cells = self._schema.columns[position], self.values[:, position]
+            if column.kind == "category":
+                row = int(np.argmax(cells >= len(column.categories)))
+                warnings.append(self._report_unseen(column, row, list(unseen[position])))
+            elif column.kind == "number":
+                rows = np.flatnonzero(~np.isin(cells, column.categories) & ~np.isnan(cells))
+                if len(rows):
+                    numbers = list(dict.fromkeys(cells[rows].tolist()))
+                    warnings.append(self._report_unseen(column, int(rows[0]), numbers))
+        return table, warnings
+
+    def _check_range(self) -> None:
+        flat = self.values.ravel()
+        if np.fmax.reduce(flat) > LARGEST or np.fmin.reduce(flat) < -LARGEST:
+            first = int(np.argmax((flat > LARGEST) | (flat < -LARGEST)))
+            row, position = divmod(first, self.values.shape[1])
+            problem = f"{flat[first]} is out of range. {NUMBER_RANGE}"
+            raise bad_cell(self._locate(row), self._schema.names[position], problem)
+
+    def _check_missing(self) -> None:
+        required = self._rules.required
+        if required and np.isnan(self.values.min()):
+            missing = np.isnan(self.values)[:, required]
+            if missing.any():
+                row, at = divmod(int(np.argmax(missing)), len(required))
+                problem = "the value is missing, which this model cannot take. Fill it in."
+                raise bad_cell(self._locate(row), self._schema.names[required[at]], problem)
+
+    def _report_unseen(self, column: Column, row: int, values: list[Label]) -> ResultWarning:
+        if not column.takes_unseen:
+            raise bad_cell(
+                self._locate(row),
+                column.name,
+                f"the model has not seen {quote(values[0])} and refuses new categories. "
+                f"Use one of {quote_some(column.categories)}.",
+            )
+        return ResultWarning(
+            "unseen_category",
+            f"Column {quote(column.name)} holds {quote_some(values)}, which the model has not "
+            f"seen (first at {self._locate(row)}). Coverage may be lower on such rows.",
+        )

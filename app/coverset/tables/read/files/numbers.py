@@ -1,0 +1,197 @@
+"""Columns of text to numbers, under either decimal mark."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coverset.arrays import Bools, Floats
+from coverset.errors import quote
+from coverset.tables.read.files.grid import Cells, is_text, to_coded
+from coverset.tables.spelling import MISSING, MISSING_NUMBERS
+
+_SPACERS = " '\u2019\u00a0\u202f\u2009"
+_OTHER = {".": ",", ",": "."}
+_PROBE_ROWS = 32
+
+
+def _grammar(mark: str) -> str:
+    """Numbers with this decimal mark, in a syntax that Python and Arrow share."""
+    other = _OTHER[mark]
+    grouped = rf"[1-9][0-9]{{0,2}}([{other}{_SPACERS}][0-9]{{3}})+"
+    lakhs = rf"[1-9][0-9]?([{other}][0-9]{{2}})+[{other}][0-9]{{3}}"
+    digits = rf"([0-9]+|{grouped}|{lakhs})([{mark}][0-9]*)?|[{mark}][0-9]+"
+    return rf"(?i)^([-+\u2212]?(({digits})(e[-+]?[0-9]+)?|inf|infinity)|true|false)$".replace(
+        r"\u2212", "\u2212"
+    )
+
+
+_GRAMMARS = {mark: re.compile(_grammar(mark)) for mark in _OTHER}
+# Whole numbers under one mark, and a thousand times smaller under the other.
+_EITHER_WAY = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$")
+
+
+class BadNumber(Exception):
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(row, problem)
+        self.row = row
+        self.problem = problem
+
+
+class AmbiguousNumber(BadNumber):
+    pass
+
+
+def is_number(text: str) -> bool:
+    text = text.strip()
+    return bool(_GRAMMARS["."].match(text) or _GRAMMARS[","].match(text))
+
+
+def is_missing(text: str) -> bool:
+    return text.strip().lower() in MISSING_NUMBERS
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The decimal mark of a column whose own cells leave it open. None where nothing tells."""
+
+    # For cells like 1.234, and for cells like 1,234.
+    dotted: str | None
+    commaed: str | None
+    # Set where the mark is not up to the cells at all.
+    fixed: str | None = None
+
+    @classmethod
+    def of(cls, mark: str) -> "Marks":
+        return cls(mark, mark, mark)
+
+    @classmethod
+    def shown_by(cls, columns: Iterable[Sequence[str]], delimiter: str | None) -> "Marks":
+        """What a sample of the file's number columns says."""
+        shown = set()
+        for column in columns:
+            joined = "".join(column)
+            for mark, other in _OTHER.items():
+                if mark in joined and mark not in shown:
+                    fitting = (
+                        text for text in map(str.strip, column) if _GRAMMARS[mark].match(text)
+                    )
+                    if any(not _GRAMMARS[other].match(text) for text in fitting):
+                        shown.add(mark)
+        if not shown:
+            return cls(None if delimiter == ";" else ".", None)
+        if len(shown) > 1:
+            return cls(None, None)
+        mark = shown.pop()
+        return cls(None if mark == delimiter else mark, mark)
+
+
+def parse_numbers(cells: Cells, marks: Marks) -> Floats:
+    """Floats, with NaN for a missing cell. Raises `BadNumber`."""
+    if pa.types.is_dictionary(cells.type):
+        coded = to_coded(cells)
+        try:
+            distinct = pa.chunked_array([pa.array(coded.values, pa.large_string())])
+            return parse_numbers(distinct, marks)[coded.codes]
+        except BadNumber as bad:
+            raise type(bad)(coded.first_row(bad.row), bad.problem) from None
+    if not is_text(cells):
+        return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
+    numbers = _parse_plain(cells, marks)
+    return _parse_any(cells, marks) if numbers is None else numbers
+
+
+def _cast(cells: Cells) -> Floats | None:
+    try:
+        # A cast runs on after a failure, and each one is slow.
+        if len(cells) > 8 * _PROBE_ROWS:
+            cells.slice(0, _PROBE_ROWS).cast(pa.float64())
+        return np.asarray(cells.cast(pa.float64()).to_numpy())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _blank(cells: Cells, keys: Cells, spellings: frozenset[str]) -> Cells:
+    missing = pc.is_in(keys, value_set=pa.array(spellings, keys.type))
+    return pc.if_else(missing, pa.scalar(None, cells.type), cells)
+
+
+def _parse_plain(cells: Cells, marks: Marks) -> Floats | None:
+    """The quick way, for columns with one mark and no thousands separators."""
+    head = [text or "" for text in cells.slice(0, _PROBE_ROWS).to_pylist()]
+    joined = "".join(head)
+    mark = marks.fixed or ("," if "," in joined else "." if "." in joined else marks.dotted or ".")
+    if mark != (marks.dotted if mark == "." else marks.commaed):
+        shown = any(mark in text and not _EITHER_WAY.match(text) for text in head)
+        if not shown and _holds(cells, mark):
+            return None
+    if mark == ",":
+        if _holds(cells, "."):
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    numbers = _cast(cells) if MISSING.isdisjoint(head) else None
+    return _cast(_blank(cells, cells, MISSING)) if numbers is None else numbers
+
+
+def _holds(cells: Cells, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(cells, mark)).as_py())
+
+
+def _matches(cells: Cells, pattern: str) -> Bools:
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(True).to_numpy())
+
+
+def _parse_any(cells: Cells, marks: Marks) -> Floats:
+    for row, text in enumerate(cells.slice(0, _PROBE_ROWS).to_pylist()):
+        if text and not is_number(text) and not is_missing(text):
+            raise _not_a_number(row, text)
+    lower = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    texts = _blank(lower, lower, MISSING_NUMBERS)
+    fits = {mark: _matches(texts, grammar.pattern) for mark, grammar in _GRAMMARS.items()}
+    if not (either := fits["."] | fits[","]).all():
+        row = int(np.argmin(either))
+        raise _not_a_number(row, cells[row].as_py())
+    mark = marks.fixed or _choose_mark(texts, fits, marks)
+    if not fits[mark].all():
+        row = int(np.argmin(fits[mark]))
+        problem = f"{quote(cells[row].as_py())} is not a number with the decimal mark {mark!r}"
+        why = "" if marks.fixed else ", which other cells of this column use"
+        raise AmbiguousNumber(row, f"{problem}{why}. Write all of them in one way.")
+    if marks.commaed is None and marks.fixed and not (plain := _matches(texts, "^[^,]*$")).all():
+        row = int(np.argmin(plain))
+        problem = "is text among cells that are stored as numbers. Store it as a number too."
+        raise AmbiguousNumber(row, f"{quote(cells[row].as_py())} {problem}")
+    texts = pc.replace_substring_regex(texts, f"[{_OTHER[mark]}{_SPACERS}]", "")
+    for old, new in ((",", "."), ("\u2212", "-"), ("true", "1"), ("false", "0")):
+        texts = pc.replace_substring(texts, old, new)
+    return np.asarray(texts.cast(pa.float64()).to_numpy())
+
+
+def _choose_mark(texts: Cells, fits: dict[str, Bools], marks: Marks) -> str:
+    if not (fits["."].all() and fits[","].all()):
+        return max(fits, key=lambda mark: int(fits[mark].sum()))
+    dotted, commaed = ~_matches(texts, r"^[^.]*$"), ~_matches(texts, r"^[^,]*$")
+    if not (dotted | commaed).any():
+        return "."
+    mark = marks.commaed if commaed.any() else marks.dotted
+    if mark is not None:
+        return mark
+    row = int(np.argmax(commaed if commaed.any() else dotted))
+    text = texts[row].as_py()
+    sign, whole, fraction = (
+        "," if "," in text else ".",
+        re.sub("[.,]", "", text),
+        text.replace(",", "."),
+    )
+    raise AmbiguousNumber(
+        row,
+        f"{quote(text)} could be {quote(fraction)} or {quote(whole)}. Set `decimal` to {sign!r} "
+        f"for the first, or to {_OTHER[sign]!r} for the second.",
+    )
+
+
+def _not_a_number(row: int, text: str) -> BadNumber:
+    return BadNumber(row, f"{quote(text)} is not a number. Correct it, or leave the cell empty.")

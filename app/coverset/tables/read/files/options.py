@@ -1,0 +1,29 @@
+"""What a file may leave open. It imports no reader, as those are slow to load."""
+
+from dataclasses import fields
+from typing import Any, Literal
+
+from pydantic import Field
+
+from coverset.fields import Options
+from coverset.settings import Limits
+from coverset.tables.source import Source
+
+
+class FileOptions(Options):
+    """What a file may leave open."""
+
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    header: bool | None = Field(None, description="Whether the file names its columns.")
+    sheet: str | None = Field(None, description="The Excel sheet to read.")
+    encoding: str | None = Field(None, description="The text encoding, such as cp1252.")
+
+    def open(self, data: bytes, filename: str | None, limits: Limits) -> Source:
+        """Read by these choices, and by any columns and lists that a subclass names."""
+        from coverset.tables.read.files.source import FileSource, ReadOptions
+
+        def chosen(*names: str) -> dict[str, Any]:
+            return {name: getattr(self, name, None) for name in names}
+
+        options = ReadOptions(**chosen(*(option.name for option in fields(ReadOptions))))
+        return FileSource(data, limits, options, filename=filename, **chosen("groups", "ids", "u"))

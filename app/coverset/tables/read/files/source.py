@@ -1,0 +1,321 @@
+"""Rows that came as a file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coverset.arrays import Bools, Floats, Ints
+from coverset.errors import InvalidInput, ResultWarning, quote, quote_some
+from coverset.settings import Limits
+from coverset.tables.csv_output import without_guards
+from coverset.tables.read.binding import Header
+from coverset.tables.read.builder import TableBuilder, bad_cell, enforce_size
+from coverset.tables.read.files.detect import open_grid
+from coverset.tables.read.files.grid import Cells, is_text
+from coverset.tables.read.files.header import find_header, known_texts
+from coverset.tables.read.files.numbers import (
+    AmbiguousNumber,
+    BadNumber,
+    Marks,
+    is_missing,
+    is_number,
+)
+from coverset.tables.read.files.sheet import Sheet
+from coverset.tables.read.files.subheader import find_subheaders
+from coverset.tables.read.kinds import InferringSource
+from coverset.tables.read.labels import NO_LABEL, match_file_labels, missing_labels
+from coverset.tables.read.side_lists import attach_side_lists
+from coverset.tables.schema import Column, Label, Schema, spell
+from coverset.tables.source import Reading
+from coverset.tables.spelling import MISSING, Coded, category_text, missing_spellings
+
+_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum)\s*:?\s*")
+# Columns go into the row-major table a cache line at a time.
+_COLUMNS_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Which columns are not features, and whatever the file itself leaves open."""
+
+    # Each a name, or a position from 1.
+    label_column: str | None = None
+    group_column: str | None = None
+    id_column: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+class FileSource(InferringSource):
+    """A CSV, TSV, Excel, Parquet or JSON Lines file, and the lists sent beside it."""
+
+    def __init__(
+        self,
+        data: bytes,
+        limits: Limits,
+        options: ReadOptions = ReadOptions(),
+        *,
+        filename: str | None = None,
+        groups: Sequence[Any] | None = None,
+        ids: Sequence[str] | None = None,
+        u: Sequence[float] | None = None,
+    ) -> None:
+        if options.decimal not in (None, ".", ","):
+            raise InvalidInput(f"`decimal` is {quote(options.decimal)}. Set it to '.' or ','.")
+        if groups is not None and options.group_column is not None:
+            raise InvalidInput("Send either `groups` or `group_column`, and not both.")
+        if ids is not None and options.id_column is not None:
+            raise InvalidInput("Send either `ids` or `id_column`, and not both.")
+        self._limits, self._options = limits, options
+        self._groups, self._ids, self._u = groups, ids, u
+        self._grid = open_grid(data, limits, filename, options.sheet, options.encoding)
+        self._opened: Sheet | None = None
+        self._usual_group_column: str | None = None
+        # The positions of the columns that the options name.
+        self._roles: dict[str, int] = {}
+        self._sampled: tuple[Ints | None, Marks] | None = None
+
+    def read(
+        self, schema: Schema, classes: Sequence[Label] = (), *, new_classes: bool = False
+    ) -> Reading:
+        sheet = self._open(schema, classes)
+        positions = sheet.header.bind(schema)
+        enforce_size(self._limits, sheet.size, len(positions))
+        labels = rows = None
+        warnings: list[ResultWarning] = []
+        if (label_column := self._roles.get("label_column")) is not None:
+            for column, position in zip(schema.columns, positions, strict=True):
+                if position == label_column and column.feature:
+                    raise InvalidInput(
+                        f"`label_column` names {quote(column.name)}, which the model takes as "
+                        "input. Name the column that holds the labels."
+                    )
+            labels, classes, warnings = match_file_labels(
+                sheet.coded(label_column),
+                classes,
+                self._limits,
+                sheet.locate,
+                new_classes=new_classes,
+            )
+            if (rows := _labelled(sheet, label_column, labels != NO_LABEL)) is not None:
+                warnings.append(_report_unlabelled(sheet, label_column, labels == NO_LABEL))
+                labels = labels[rows]
+        elif skipped := sheet.skipped():
+            message = (
+                f"Empty rows were skipped and have no answer: {len(skipped):,}, the first on "
+                f"{self._grid.locate(skipped[0])}. To have one answered, write NA in its cells."
+            )
+            warnings.append(ResultWarning("empty_rows_skipped", message))
+        if sheet.subheaders:
+            places = " and ".join(map(self._grid.locate, sheet.subheaders))
+            message = (
+                f"Under the header, {places} held a rule or units and was passed over. "
+                "For a row of missing values, write NA in its cells."
+            )
+            warnings.append(ResultWarning("subheader_skipped", message))
+        _refuse_totals(sheet, rows, schema, classes)
+
+        locate = partial(sheet.locate, rows=rows)
+        builder = TableBuilder(schema, sheet.size if rows is None else len(rows), locate)
+        self._fill(builder, schema, positions, rows)
+        table, unseen = builder.finish()
+        reading = Reading(table, locate, labels, tuple(classes), warnings=warnings + unseen)
+        self._attach_lists(reading, rows)
+        return reading
+
+    def take_groups_from(self, name: str) -> None:
+        if self._groups is None and self._options.group_column is None:
+            self._usual_group_column = name
+
+    def _open(self, schema: Schema | None, classes: Sequence[Label] = ()) -> Sheet:
+        """Find the table once, so that every reading has the same rows."""
+        if self._opened is None:
+            roles = {
+                option: str(wanted)
+                for option in ("label_column", "group_column", "id_column")
+                if (wanted := getattr(self._options, option)) is not None
+            }
+            names = [wanted for wanted in roles.values() if not wanted.strip().isdigit()]
+            stated = self._options.header
+            if names and stated is None:
+                stated = True
+            names += [c.name for c in (schema.columns if schema else ()) if c.kind != "ignored"]
+            header_row = find_header(self._grid.top, names, schema, classes, stated)
+            subheaders = []
+            if header_row is not None:
+                known = known_texts(schema, classes)
+                subheaders = find_subheaders(self._grid.top, header_row + 1, known)
+            sheet = Sheet(self._grid, header_row, subheaders, self._limits)
+            self._roles = {option: sheet.position(option, name) for option, name in roles.items()}
+            if (usual := self._usual_group_column) and (at := sheet.header.find(usual)) is not None:
+                self._roles["group_column"] = at
+            sheet.header.reserved.update(self._roles.values())
+            self._opened = sheet
+        return self._opened
+
+    def _marks(self, positions: Sequence[int]) -> Marks:
+        decimal = self._options.decimal
+        return Marks.of(decimal) if decimal else self._open(None).marks(positions)
+
+    def _fill(
+        self, builder: TableBuilder, schema: Schema, positions: list[int | None], rows: Ints | None
+    ) -> None:
+        sheet = self._open(schema)
+        numbers: dict[int, int] = {}
+        for at, position in enumerate(positions):
+            if position is None:
+                continue
+            if position in self._grid.absent:
+                place = self._grid.locate(self._grid.absent[position])
+                problem = "the key is lacking. Add it, with null if the value is missing."
+                raise bad_cell(place, sheet.name(position), problem)
+            if schema.columns[at].holds_strings:
+                missing = frozenset() if self._grid.typed else MISSING
+                builder.put_strings(at, 0, sheet.coded(position, rows), missing)
+            else:
+                numbers[at] = position
+        marks, targets = self._marks(list(numbers.values())), list(numbers)
+        for start in range(0, len(targets), _COLUMNS_AT_ONCE):
+            some, columns = targets[start : start + _COLUMNS_AT_ONCE], []
+            for at in some:
+                try:
+                    columns.append(sheet.numbers(numbers[at], rows, marks))
+                except BadNumber as bad:
+                    raise sheet.explain(bad, numbers[at], rows) from None
+            adjacent = some[-1] - some[0] == len(some) - 1
+            where = slice(some[0], some[-1] + 1) if adjacent else some
+            builder.values[:, where] = np.array(columns).T
+
+    def _attach_lists(self, reading: Reading, rows: Ints | None) -> None:
+        attach_side_lists(reading, self._open(None).size, self._groups, self._ids, self._u)
+        if rows is not None:
+            reading.groups = reading.groups and [reading.groups[row] for row in rows]
+            reading.ids = reading.ids and [reading.ids[row] for row in rows]
+            reading.u = None if reading.u is None else reading.u[rows]
+        if "group_column" in self._roles:
+            reading.groups = self._keys("group_column", rows)
+            names = self._open(None).header.names
+            reading.group_column = names[self._roles["group_column"]] if names else None
+        if "id_column" in self._roles:
+            reading.ids = self._keys("id_column", rows)
+
+    def _keys(self, option: str, rows: Ints | None) -> list[str]:
+        sheet, position = self._open(None), self._roles[option]
+        cells = sheet.coded(position, rows)
+        clean = category_text if option == "group_column" else str.strip
+        texts = ["" if value is None else clean(spell(value)) for value in cells.values]
+        if "" in texts:
+            place = sheet.locate(cells.first_row(texts.index("")), rows)
+            problem = f"the cell is empty, and `{option}` needs a value in each row. Fill it in."
+            raise bad_cell(place, sheet.name(position), problem)
+        if option == "id_column" and "label_column" in self._roles:
+            # Late labels may come in the CSV answer itself.
+            texts = without_guards(texts)
+        return list(np.array(texts, dtype=object)[cells.codes].tolist())
+
+    def _columns(self, schema: Schema | None) -> Header:
+        sheet = self._open(schema)
+        header, last = sheet.header, sheet.header.width - 1
+        if header.names is None and schema is None and last in header.empty:
+            # A separator at the end of each row makes no column.
+            header.reserved.add(last)
+        return header
+
+    def _sampling(self) -> tuple[Ints | None, Marks]:
+        """The rows that have a label, and the decimal mark by every column."""
+        if self._sampled is None:
+            sheet, rows = self._open(None), None
+            if (position := self._roles.get("label_column")) is not None:
+                cells = sheet.coded(position)
+                texts = ["" if value is None else spell(value).strip() for value in cells.values]
+                missing = missing_labels(texts)
+                present = np.array([text not in missing for text in texts])
+                rows = _labelled(sheet, position, present[cells.codes])
+            _refuse_totals(sheet, rows, Schema(()), ())
+            self._sampled = rows, self._marks(sheet.header.free())
+        return self._sampled
+
+    def _sample(self, position: int, known: Column | None) -> Floats | Coded:
+        sheet = self._open(None)
+        rows, marks = self._sampling()
+        cells = sheet.cells(position, rows)
+        spelt = is_text(cells) or pa.types.is_dictionary(cells.type)
+        kind = known.kind if known else "ignored"
+        stored_as_text = spelt and self._grid.typed and position not in self._grid.pointed
+        if kind == "number" or (kind == "ignored" and not stored_as_text):
+            try:
+                numbers = sheet.numbers(position, rows, marks)
+            except BadNumber as bad:
+                if isinstance(bad, AmbiguousNumber) or kind == "number":
+                    raise sheet.explain(bad, position, rows) from None
+            else:
+                if kind == "number" or not (spelt and _are_codes(cells, numbers)):
+                    return numbers
+        coded = sheet.coded(position, rows)
+        return coded if self._grid.typed else self._without_missing(coded, known)
+
+    @staticmethod
+    def _without_missing(cells: Coded, known: Column | None = None) -> Coded:
+        texts = ["" if value is None else spell(value).strip() for value in cells.values]
+        missing = missing_spellings(texts).difference(known.categories if known else ())
+        return Coded([None if text in missing else text for text in texts], cells.codes)
+
+    def _locate_sampled(self, row: int) -> str:
+        return self._open(None).locate(row, self._sampling()[0])
+
+    def _is_number(self, value: Label) -> bool | None:
+        return None if is_missing(spell(value)) else is_number(spell(value))
+
+
+def _labelled(sheet: Sheet, position: int, has_label: Bools) -> Ints | None:
+    """The rows to keep, or None for all of them."""
+    if not has_label.any():
+        raise InvalidInput(f"No row has a label in column {quote(sheet.name(position))}.")
+    return None if has_label.all() else np.flatnonzero(has_label)
+
+
+def _report_unlabelled(sheet: Sheet, position: int, unlabelled: Bools) -> ResultWarning:
+    rows = np.flatnonzero(unlabelled)
+    texts = {spell(cell).strip() for cell in sheet.coded(position, rows).values if cell}
+    message = (
+        f"Rows without a label were left out: {len(rows):,}, the first on "
+        f"{sheet.locate(int(rows[0]))}."
+    )
+    if marks := sorted(texts - MISSING):
+        message += f" If {quote_some(marks)} is a class, give it a name."
+    return ResultWarning("rows_without_label", message)
+
+
+def _are_codes(cells: Cells, numbers: Floats) -> bool:
+    """Whether digits are a code, as a leading zero shows: 007, or the postcode 02134."""
+    if (numbers > np.floor(numbers)).any():
+        return False
+    return bool(pc.any(pc.match_substring_regex(cells, r"^\s*0[0-9]+\s*$")).as_py())
+
+
+def _refuse_totals(
+    sheet: Sheet, rows: Ints | None, schema: Schema, classes: Sequence[Label]
+) -> None:
+    if sheet.grid.typed or sheet.size < 3:
+        return
+    cells = {at: str(cell) for at, cell in enumerate(sheet.last_row(rows)) if cell is not None}
+    position, word = next(((at, cell) for at, cell in cells.items() if cell.strip()), (0, ""))
+    if not _TOTAL.fullmatch(word) or word in classes:
+        return
+    others = [cell for at, cell in cells.items() if at != position]
+    column = sheet.coded(position, rows)
+    if (
+        all(is_number(cell) or is_missing(cell) for cell in others)
+        and column.counts()[column.codes[-1]] == 1
+        and not any(word in known.categories for known in schema.columns)
+    ):
+        place = sheet.locate(len(column.codes) - 1, rows)
+        raise InvalidInput(f"The last row, {place}, holds totals ({quote(word)}). Remove it.")

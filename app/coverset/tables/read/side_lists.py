@@ -1,0 +1,41 @@
+"""The lists that come beside the rows, with one entry for each."""
+
+from collections.abc import Sequence, Sized
+from typing import Any
+
+import numpy as np
+
+from coverset.errors import InvalidInput
+from coverset.tables.read.labels import scalars
+from coverset.tables.schema import spell
+from coverset.tables.source import Reading
+
+
+def check_length(field: str, entries: Sized, rows: int) -> None:
+    if len(entries) != rows:
+        raise InvalidInput(
+            f"`{field}` has {len(entries):,} entries for {rows:,} rows. Send one for each row."
+        )
+
+
+def attach_side_lists(
+    reading: Reading,
+    rows: int,
+    groups: Sequence[Any] | None,
+    ids: Sequence[str] | None,
+    u: Sequence[float] | None,
+) -> None:
+    """Check each list that was sent against the number of `rows`, and put it in `reading`."""
+    if groups is not None:
+        check_length("groups", groups, rows)
+        scalars(groups, "groups")
+        reading.groups = [spell(group) for group in groups]
+    if ids is not None:
+        check_length("ids", ids, rows)
+        reading.ids = list(ids)
+    if u is not None:
+        check_length("u", u, rows)
+        for row, draw in enumerate(u):
+            if not 0 <= draw <= 1:
+                raise InvalidInput(f"u[{row}] is {draw}. Send a number from 0 to 1.")
+        reading.u = np.array(u, dtype=np.float64)

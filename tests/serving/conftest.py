@@ -1,0 +1,1 @@
+from tests.scale.backends import *  # noqa: F403
