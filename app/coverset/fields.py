@@ -1,9 +1,22 @@
 """What all options are declared with, and how their faults are told."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from functools import reduce
+from operator import or_
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    create_model,
+)
 
 _MOST_FINDINGS = 8
 _PLACES = ("body", "query", "path", "header")
@@ -20,6 +33,7 @@ _Item = TypeVar("_Item")
 # A million bad labels would otherwise make a million errors.
 Many = Annotated[list[_Item], Field(fail_fast=True)]
 NotBoolean = BeforeValidator(_refuse_booleans)
+StrictLabel = StrictStr | StrictInt | StrictFloat | StrictBool
 Alpha = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**53), NotBoolean]
 Count = Annotated[int, Field(ge=0, lt=2**31), NotBoolean]
@@ -28,6 +42,23 @@ PositiveCount = Annotated[int, Field(ge=1, lt=2**31), NotBoolean]
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def all_optional(model: type[BaseModel], base: type[BaseModel], without: object = None) -> Any:
+    """A subclass of `base` with the fields of `model`, each null by default.
+
+    The type `without` is taken out of their unions.
+    """
+    fields: dict[str, Any] = {}
+    for name, field in model.model_fields.items():
+        kind: Any = (
+            Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+        )
+        members = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+        texts = {key: getattr(field, key) for key in ("title", "description", "json_schema_extra")}
+        kept = [member for member in members if member != without]
+        fields[name] = reduce(or_, [*kept, None]), Field(None, **texts)
+    return create_model(f"Optional{model.__name__}", __base__=base, **fields)
 
 
 def explain(errors: Sequence[Mapping[str, Any]]) -> str:

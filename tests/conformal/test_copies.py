@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from coverset.conformal.copies import bundle_copies, join_bundles
+from coverset.conformal.copies import bundle_copies, bundle_groups
 
 
 def bundles(values, labels):
@@ -42,5 +42,5 @@ def test_one_common_row_is_not_crammed_into_one_fold():
 
 
 def test_joined_bundles_part_neither_kind():
-    joined = join_bundles(np.array([0, 0, 1, 1, 2]), np.array([0, 1, 1, 2, 3]))
+    joined = bundle_groups(np.array([0, 0, 1, 1, 2]), np.array([0, 1, 1, 2, 3]))
     assert joined.tolist() == [0, 0, 0, 0, 1]

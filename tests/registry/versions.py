@@ -2,11 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
-from types import SimpleNamespace
 
 from coverset.blackbox.precomputed import Precomputed
-from coverset.registry.records import BoxRecord, VersionRecord
-from coverset.service.calibrate import calibrate_box, read_upload
+from coverset.blackbox.record import BoxRecord
+from coverset.registry.records import VersionRecord
+from coverset.service.calibrate import calibrate_engine, read_upload
 from coverset.service.options import CalibrationOptions
 from coverset.settings import Settings
 from coverset.storage.blobs import Draft
@@ -21,12 +21,11 @@ UNCALIBRATED = VersionRecord(
 
 def calibrated(seed):
     """A record and its blobs. Another seed gives other blobs."""
-    service = SimpleNamespace(settings=Settings())
-    draft, source = Draft(), JsonSource(service.settings, **outputs(40, seed))
+    limits, draft = Settings(), Draft()
+    source = JsonSource(limits, **outputs(40, seed))
     upload = read_upload(UNCALIBRATED, None, source, CalibrationOptions())
-    box = Precomputed(len(CLASSES), logits=False)
-    result = calibrate_box(service, draft, UNCALIBRATED.box, box, upload.rows, str, upload.options)
-    return VersionRecord(UNCALIBRATED.box, result.record), draft
+    engine = Precomputed(len(CLASSES), logits=False)
+    return calibrate_engine(UNCALIBRATED, draft, limits, engine, upload, str)[0], draft
 
 
 def publish(registry, name="m", seed=0, activate=True, **options):

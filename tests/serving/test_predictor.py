@@ -4,11 +4,12 @@ from contextlib import closing
 
 import pytest
 
+from coverset.blackbox.declaration import Declaration
 from coverset.errors import TooLarge
 from coverset.service.calibrate import calibrate
 from coverset.service.context import Service
 from coverset.service.options import VersionOptions
-from coverset.service.register import register_precomputed
+from coverset.service.register import register_declared
 from coverset.serving.predictor import PredictOptions, Predictor
 from coverset.settings import Settings
 from coverset.tables.read.json.source import JsonSource
@@ -18,7 +19,7 @@ from tests.samples import CLASSES, outputs
 @pytest.fixture
 def service(tmp_path):
     with closing(Service(Settings(models_dir=tmp_path, max_cells=300))) as service:
-        register_precomputed(service, "m", "probabilities", CLASSES)
+        register_declared(service, "m", Declaration(kind="probabilities", classes=CLASSES))
         source = JsonSource(service.settings, **outputs(50, 0))
         calibrate(service, "m", None, source, VersionOptions(activate=False))
         yield service
@@ -29,7 +30,7 @@ def test_a_deleted_version_leaves_memory_without_a_collection(service):
     try:
         predictor = service.cache.get("m", "2").derive(Predictor)
         predictor.predict(JsonSource(service.settings, rows=[[1, 0, 0]]), PredictOptions())
-        held = [weakref.ref(each) for each in (predictor, predictor.calibration)]
+        held = [weakref.ref(each) for each in (predictor, predictor.calibrator.calibration)]
         del predictor
         assert all(each() for each in held)
         service.registry.delete_version("m", 2)

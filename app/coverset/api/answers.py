@@ -10,9 +10,10 @@ from pydantic import BaseModel, Field
 from coverset.api.metrics import PredictionCounters
 from coverset.api.schemas.requests import Label
 from coverset.conformal import Sets
+from coverset.conformal.calibrator import Guarantee
 from coverset.errors import ResultWarning
 from coverset.serving.loaded_version import LoadedVersion
-from coverset.serving.predictor import Guarantee, Prediction, PredictOptions, Predictor
+from coverset.serving.predictor import Prediction, PredictOptions, Predictor
 from coverset.tables.csv_output import write_csv
 from coverset.tables.schema import spell
 from coverset.tables.source import Source

@@ -12,9 +12,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from coverset.conformal.diagnostics.metrics import Coverage
 from coverset.errors import Unavailable
 from coverset.jobs.queue import Status
-from coverset.monitoring.coverage import Coverage
 from coverset.monitoring.report import MonitorReport
 from coverset.registry import queries
 from coverset.service.context import Service

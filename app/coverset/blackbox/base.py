@@ -1,10 +1,15 @@
 """What the service needs of a model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, cast
 
 from coverset.arrays import Floats
+from coverset.errors import InvalidInput
 from coverset.tables.table import Table
+
+# Names a row as its sender would find it.
+Locator = Callable[[int], str]
 
 
 class BlackBox(Protocol):
@@ -55,3 +60,13 @@ class BadRow(Exception):
         super().__init__(row, reason)
         self.row = row
         self.reason = reason
+
+
+def outputs_of(
+    box: BlackBox, table: Table, locate: Locator, first_row: int = 0, *, logits: bool = False
+) -> Floats:
+    """Shape (models, rows, classes)."""
+    try:
+        return cast(LogitBox, box).logits(table) if logits else box.probabilities(table)
+    except BadRow as bad:
+        raise InvalidInput(f"{locate(first_row + bad.row)}: {bad.reason}") from None

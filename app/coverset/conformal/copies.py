@@ -45,13 +45,14 @@ def _likely_by_chance(distinct: Floats, wanted: Bools) -> Bools:
     return expected >= _EXPECTED_COPIES
 
 
-def join_bundles(first: Ints, second: Ints) -> Ints:
-    """The smallest bundles that part neither the first ones nor the second."""
+def bundle_groups(groups: Ints, copies: Ints) -> Ints:
+    """The smallest bundles that part neither a group nor the copies of a row."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    offset = int(first.max()) + 1
-    size = offset + int(second.max()) + 1
-    links = coo_array((np.ones(len(first)), (first, second + offset)), shape=(size, size))
-    joined: Ints = connected_components(links, directed=False)[1][first].astype(np.int64)
-    return joined
+    n_groups = int(groups.max()) + 1
+    size = n_groups + int(copies.max()) + 1
+    links = coo_array((np.ones(len(groups)), (groups, copies + n_groups)), shape=(size, size))
+    joined: Ints = connected_components(links, directed=False)[1][groups].astype(np.int64)
+    # A few rows that repeat by nature can chain all the groups together.
+    return joined if 4 * (joined.max() + 1) >= n_groups else groups

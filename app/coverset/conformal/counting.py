@@ -8,7 +8,7 @@ import numpy as np
 from coverset.arrays import Floats, Ints, kernel
 from coverset.conformal.scores import ScoreTerms, rank_labels, score_row
 
-# Which strata may vouch for a label.
+# Which strata's rows are counted for a label.
 ROW_STRATUM, OWN_LABEL, ANY_LABEL = 0, 1, 2
 
 # BLAS gives a row different last bits alone and in a batch, so scores this close are tied.
@@ -54,11 +54,12 @@ def decide(
     u: Floats,
     row_strata: Ints,
     terms: ScoreTerms,
+    given: Floats,
     scores: Floats,
     starts: Ints,
     stratum_sizes: Ints,
     ranks: Ints,
-    vouching: int,
+    counted: int,
     allow_empty: bool,
     with_p_values: bool,
 ) -> tuple[Ints, Ints, Floats]:
@@ -67,6 +68,7 @@ def decide(
     `probabilities` is (models, rows, classes). The scores of stratum s and model k lie in
     scores[starts[s, k]:starts[s, k + 1]]. Where `starts` pools all models in one run, a label is
     judged by the model that likes it best. An empty `row_strata` puts every row in stratum 0.
+    Unless `given` is empty, it holds the plausibilities, in place of those that `terms` describe.
     """
     n_models, n_rows, n_classes = probabilities.shape
     n_runs = starts.shape[1] - 1
@@ -77,12 +79,14 @@ def decide(
     mean = np.empty(n_classes)
     order = np.empty(n_classes, np.int64)
     # One model's scores rise along its ranking, so the first label left out ends the set.
-    nested = n_models == 1 and vouching != OWN_LABEL and not with_p_values
+    nested = n_models == 1 and counted != OWN_LABEL and not with_p_values and not len(given)
     filled = 0
     for row in range(n_rows):
         for model in range(n_models):
             rank_labels(probabilities[model, row], order)
             score_row(probabilities[model, row], order, u[row], terms, plausibility[model])
+            for label in range(n_classes if len(given) else 0):
+                plausibility[model, label] = given[model, row, label]
         if n_models > 1:
             _average_row(probabilities, row, mean)
             rank_labels(mean, order)
@@ -92,9 +96,9 @@ def decide(
 
         for place in range(n_classes):
             label = int(order[place])
-            if vouching == ANY_LABEL:
+            if counted == ANY_LABEL:
                 first, last = 0, n_classes - 1
-            elif vouching == OWN_LABEL:
+            elif counted == OWN_LABEL:
                 first = last = label
             else:
                 first = last = row_strata[row] if len(row_strata) else 0

@@ -2,7 +2,6 @@
 
 from typing import Literal, get_args
 
-ScoreName = Literal["aps", "lac", "raps"]
 Method = Literal["split", "cv_plus", "jackknife_plus", "jackknife_minmax"]
 Scope = Literal["marginal", "label", "label_max", "group"]
 Randomization = Literal["hashed", "fresh", "none"]

@@ -1,9 +1,17 @@
 """Each row's number u in [0, 1]."""
 
+from functools import cache, partial
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from coverset.arrays import Floats, Hashes, Ints, kernel
+from coverset.conformal.options import Randomization
+from coverset.errors import InvalidInput
 
+# Each use of the seed has a stream of its own.
+_U_STREAM = 1
 # Enough that u is unrelated to a model's output, few enough that an error of 1e-6 barely moves it.
 _TURNS_PER_DOUBLING = 64
 # Smaller numbers lose their digits in float32.
@@ -89,3 +97,49 @@ def choose_gain(values: Floats, positions: Ints, seed: int) -> float:
     while 0 < gain * spread < _FEWEST_TURNS and gain < _LARGEST_GAIN:
         gain *= 4
     return gain
+
+
+def complete_draws(u: Floats, seed: int) -> Floats:
+    """For calibration rows under `fresh`: each keeps the u that it has, and NaN gets a draw."""
+    drawn = np.random.default_rng([seed, _U_STREAM, len(u)]).random(len(u))
+    return np.where(np.isnan(u), drawn, u)
+
+
+class Features(NamedTuple):
+    """What the hashed u follows: the columns `numbers` of `values`, and a hash of the rest."""
+
+    values: Floats
+    numbers: Ints
+    hashes: Hashes | None = None
+
+    @classmethod
+    def of(cls, features: "Features | ArrayLike") -> "Features":
+        if isinstance(features, Features):
+            return features
+        values = np.ascontiguousarray(features, np.float64)
+        return cls(values, np.arange(values.shape[1]))
+
+
+class Randomizer:
+    """Gives each row its u. Without a `gain`, the hashed u follows the features' hash alone."""
+
+    def __init__(self, mode: Randomization, seed: int, gain: float | None) -> None:
+        self._mode, self._seed, self._is_smooth = mode, seed, gain is not None
+        self._weights = cache(partial(phase_weights, seed=seed, gain=gain or 1.0))
+        self._offset = hashed_u(np.full(1, 2**63, np.uint64), seed)
+
+    def u(self, features: Features, draws: ArrayLike | None) -> Floats:
+        values, numbers, hashes = features
+        if draws is not None:
+            if self._mode != "fresh":
+                raise InvalidInput(
+                    f"`u` goes with the randomization fresh, not with {self._mode}. Leave it out."
+                )
+            return np.ascontiguousarray(draws, np.float64)
+        if self._mode != "hashed":
+            n = len(values)
+            return np.ones(n) if self._mode == "none" else np.random.default_rng().random(n)
+        offsets = self._offset if hashes is None else hashed_u(hashes, self._seed)
+        if not self._is_smooth:
+            return offsets
+        return smooth_u(values, numbers, self._weights(len(numbers)), offsets)

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, Protocol
 
 import numpy as np
 
 from coverset.arrays import Floats, Ints, kernel
-from coverset.conformal.options import ScoreName, check_name
+from coverset.conformal.options import check_name
+
+ScoreName = Literal["aps", "lac", "raps"]
 
 _MOST_WITHOUT_BUCKETS = 48
 
@@ -14,8 +17,15 @@ _MOST_WITHOUT_BUCKETS = 48
 ScoreTerms = tuple[bool, float, int]
 
 
+class ScoreFunction(Protocol):
+    def plausibilities(self, probabilities: Floats, u: Floats) -> Floats:
+        """1 − E of every label: (rows, classes) and (rows,) give (rows, classes)."""
+
+
 @dataclass(frozen=True)
 class Score:
+    """A built-in score. Each parameter's name begins with that of the score which uses it."""
+
     name: ScoreName = "aps"
     raps_lambda: float = 0.01
     raps_k: int = 5

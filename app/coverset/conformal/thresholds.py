@@ -1,17 +1,18 @@
 """Calibration scores, sorted once so that any α can be served from them."""
 
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal import counting, guarantees
 from coverset.conformal.options import Method, Scope, check_name
-from coverset.conformal.scores import Score, check_codes
+from coverset.conformal.scores import Score, ScoreFunction, check_codes
 
-_ONE_STRATUM = np.empty(0, np.int64)
-_VOUCHING = {"label": counting.OWN_LABEL, "label_max": counting.ANY_LABEL}
+_ONE_STRATUM, _NOT_GIVEN, _ANY_TERMS = np.empty(0, np.int64), np.empty((0, 0, 0)), Score().terms
+_COUNTED = {"label": counting.OWN_LABEL, "label_max": counting.ANY_LABEL}
 
 
 class Sets(NamedTuple):
@@ -56,7 +57,7 @@ class Calibration:
         self,
         plausibilities: Floats,
         n_classes: int,
-        score: Score,
+        score: ScoreFunction,
         *,
         method: Method = "split",
         scope: Scope = "marginal",
@@ -99,13 +100,28 @@ class Calibration:
         edges = np.concatenate([[0], np.bincount(runs, minlength=n_strata * n_runs).cumsum()])
         self._starts: Ints = edges[np.arange(n_strata)[:, None] * n_runs + np.arange(n_runs + 1)]
         self.stratum_sizes: Ints = self._starts[:, -1] - self._starts[:, 0]
-        self._vouching = _VOUCHING.get(scope, counting.ROW_STRATUM)
+        self._counted = _COUNTED.get(scope, counting.ROW_STRATUM)
         # A method would make a cycle, which keeps the scores until a full collection.
         self.ranks = lru_cache(maxsize=128)(partial(_ranks, self.stratum_sizes, confidence))
 
     @property
     def nbytes(self) -> int:
         return self._scores.nbytes + self._starts.nbytes
+
+    def arrays(self) -> dict[str, NDArray[Any] | None]:
+        """`plausibilities`, `folds` and `strata` that make an equal calibration."""
+        lengths = np.diff(self._starts)
+        strata, folds = np.divmod(
+            np.repeat(np.arange(lengths.size), lengths.flat), lengths.shape[1]
+        )
+        if self.method == "jackknife_minmax":
+            # Only their number matters.
+            folds = np.arange(self.n) % self.n_models
+        return {
+            "plausibilities": -self._scores,
+            "folds": None if self.method == "split" else folds,
+            "strata": None if self.scope == "marginal" else strata,
+        }
 
     @property
     def unseen_group(self) -> int:
@@ -127,8 +143,16 @@ class Calibration:
 
         Without `check_input`, their values are taken to be valid, which saves a pass over them.
         """
-        if check_input:
-            self.score.check_inputs(probabilities, u)
+        score = self.score
+        if not isinstance(score, Score):
+            given = np.array([score.plausibilities(each, u) for each in probabilities], np.float64)
+            if given.shape != probabilities.shape or np.isnan(given).any():
+                raise ValueError("The score must give a number for each row and class")
+            terms = _ANY_TERMS
+        else:
+            given, terms = _NOT_GIVEN, score.terms
+            if check_input:
+                score.check_inputs(probabilities, u)
         # The kernel checks no bounds.
         if probabilities.shape != (self.n_models, len(u), self.n_classes):
             expected = (self.n_models, len(u), self.n_classes)
@@ -144,12 +168,13 @@ class Calibration:
                 probabilities,
                 u,
                 groups,
-                self.score.terms,
+                terms,
+                given,
                 self._scores,
                 self._starts,
                 self.stratum_sizes,
                 self.ranks(alpha),
-                self._vouching,
+                self._counted,
                 allow_empty,
                 p_values,
             )

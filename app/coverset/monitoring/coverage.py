@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from heapq import nlargest
 from typing import Any
 
@@ -10,9 +11,9 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from coverset.arrays import Bools, Floats, Ints
+from coverset.arrays import Floats, Ints
 from coverset.conformal.diagnostics import alarm, picking
-from coverset.conformal.diagnostics.metrics import exact_interval
+from coverset.conformal.diagnostics.metrics import Coverage, coverage_by_stratum
 from coverset.monitoring import ledger_queries
 from coverset.monitoring.recorder import column_spans, unpack_column
 from coverset.monitoring.sampling import picking_evidence
@@ -37,13 +38,6 @@ _COLUMNS = {
     "covered": np.bool_,
     "group": np.int32,
 }
-
-
-@dataclass(frozen=True)
-class Coverage:
-    n: int
-    coverage: float
-    coverage_interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -89,15 +83,6 @@ class Findings:
     picked_by_size: bool = False
 
 
-def _coverages(covered: Bools, strata: Ints) -> dict[int, tuple[int, float, tuple[float, float]]]:
-    counts = np.bincount(strata)
-    present = np.flatnonzero(counts)
-    n, hits = counts[present], np.bincount(strata, covered)[present]
-    intervals = zip(*(bound.tolist() for bound in exact_interval(hits, n)), strict=True)
-    figures = zip(n.tolist(), (hits / n).tolist(), intervals, strict=True)
-    return dict(zip(present.tolist(), figures, strict=True))
-
-
 class LabelLog:
     """Columns in the order of serving. Each look reads only what changed since the last."""
 
@@ -106,12 +91,8 @@ class LabelLog:
         self._labels = list(classes)
         self._n_classes = len(classes)
         self._codes = {spell(label): code for code, label in enumerate(classes)}
-        self._class_counts: Ints | None = None
         self._levels: dict[float, int] = {}
         self._groups = {name: code for code, name in enumerate(calibration.group_names)}
-        self._stratum_sizes: Ints | None = None
-        # By a calibration's rows and strata, the allowed miss rate at each level.
-        self._miss_rates: dict[tuple[int, int], Floats] = {}
         self._picked_by_size = False
         self._columns: Arrays = {name: np.empty(0, dtype) for name, dtype in _COLUMNS.items()}
         self._stamp = 0
@@ -181,7 +162,7 @@ class LabelLog:
     def _study(self) -> Findings:
         positions, times, levels, labels, covered, _ = self._columns.values()
         alphas = np.array(list(self._levels))
-        usual = self._calibration_counts()
+        usual = self._class_counts
         allowances = alarm.allowances(positions, labels, usual)
         absent = np.bincount(labels, minlength=len(usual))[: len(usual)] == 0
         found = self._alarm(1.0, positions) if self._picked_by_size else self._alarm(allowances)
@@ -192,16 +173,18 @@ class LabelLog:
         origin = times[0] // period * period
         periods = ((times - origin) / period).astype(np.int64)
         return Findings(
-            overall=Coverage(*_coverages(covered, np.zeros(len(covered), np.int64))[0]),
+            overall=coverage_by_stratum(covered, np.zeros(len(covered), np.int64))[0],
             target=round(1 - float(alphas[levels].mean()), 12),
             by_label=[
-                LabelCoverage(*figures, self._labels[code])
-                for code, figures in _coverages(covered, labels).items()
+                LabelCoverage(**vars(figures), label=self._labels[code])
+                for code, figures in coverage_by_stratum(covered, labels).items()
             ],
             by_group=self._by_group(),
             over_time=[
-                PeriodCoverage(*figures, datetime.fromtimestamp(origin + at * period, UTC))
-                for at, figures in _coverages(covered, periods).items()
+                PeriodCoverage(
+                    **vars(figures), start=datetime.fromtimestamp(origin + at * period, UTC)
+                )
+                for at, figures in coverage_by_stratum(covered, periods).items()
             ],
             alarm=found,
             uneven_share=float((allowances > 1).mean()),
@@ -214,56 +197,31 @@ class LabelLog:
         if self._calibration.options.group_by is None:
             return []
         names, n_known = list(self._groups), len(self._calibration.group_names)
-        found = _coverages(self._columns["covered"], self._columns["group"])
+        found = coverage_by_stratum(self._columns["covered"], self._columns["group"])
         # By name first, since each process meets new groups in an order of its own.
         new = sorted((code for code in found if code >= n_known), key=lambda at: names[at] or "")
         listed = [code for code in found if code < n_known]
-        listed += nlargest(_MOST_NEW_GROUPS, new, key=lambda code: found[code][0])
-        return [GroupCoverage(*found[code], names[code]) for code in listed]
+        listed += nlargest(_MOST_NEW_GROUPS, new, key=lambda code: found[code].n)
+        return [GroupCoverage(**vars(found[code]), group=names[code]) for code in listed]
 
     def _alarm(self, allowances: Floats | float, positions: Ints | None = None) -> Alarm:
-        """Over all rows, and in each stratum that has a promise of its own."""
         _, times, levels, labels, covered, groups = self._columns.values()
-        rates = self._rates(self._calibration.n, 1)[levels] * allowances
-        path = alarm.statistics(covered, rates, positions=positions)
-        statistic, raised = float(path[-1]), path >= alarm.THRESHOLD
-        failing: list[Label | None] = []
-        if (scope := self._calibration.options.scope) != "marginal":
-            names = list(self._groups) if scope == "group" else self._labels
-            strata = groups.astype(np.int64) if scope == "group" else labels
-            rates = self._stratum_rates(strata, levels)
-            # Picking by class does not bias the coverage of a class.
-            rates *= allowances if scope == "group" else 1
-            path = alarm.statistics(covered, rates, strata, positions)
-            newest = np.full(len(names), -1)
-            np.maximum.at(newest, strata, np.arange(len(strata)))
-            standing = np.where(newest < 0, 0, path[newest])
-            failing = [names[at] for at in np.flatnonzero(standing >= alarm.THRESHOLD)]
-            statistic = max(statistic, float(standing.max()))
-            raised |= path >= alarm.THRESHOLD
+        by_group = self._calibration.options.group_by is not None
+        names = list(self._groups) if by_group else self._labels
+        # Picking by class does not bias the coverage of a class.
+        strata, within = (groups.astype(np.int64), allowances) if by_group else (labels, 1.0)
+        statistic, failing, raised = self._watch.look(
+            covered, np.array(list(self._levels)), levels, strata, (allowances, within), positions
+        )
         last = datetime.fromtimestamp(times[raised][-1], UTC) if raised.any() else None
-        return Alarm(statistic, last_raised_at=last, strata=failing)
+        return Alarm(statistic, last_raised_at=last, strata=[names[at] for at in failing.tolist()])
 
-    def _rates(self, n: int, n_strata: int) -> Floats:
-        known = self._miss_rates.get((n, n_strata), np.empty(0))
-        if len(unrated := np.array(list(self._levels)[len(known) :])):
-            known = np.append(known, alarm.healthy_miss_rates(unrated, n, n_strata))
-            self._miss_rates[n, n_strata] = known
-        return known
+    @cached_property
+    def _watch(self) -> alarm.Watch:
+        strata = unpack(self._blobs.read(self._calibration.scores_blob)).get("strata")
+        return alarm.Watch(self._calibration.n, None if strata is None else np.bincount(strata))
 
-    def _stratum_rates(self, strata: Ints, levels: Ints) -> Floats:
-        if self._stratum_sizes is None:
-            scores = unpack(self._blobs.read(self._calibration.scores_blob))
-            # The last, with no rows, stands for all strata that the calibration lacked.
-            self._stratum_sizes = np.append(np.bincount(scores["strata"]), 0)
-        n_strata = int(np.count_nonzero(self._stratum_sizes))
-        sizes, size_of = np.unique(self._stratum_sizes, return_inverse=True)
-        table = np.array([self._rates(n, n_strata) for n in sizes.tolist()])
-        rates: Floats = table[size_of.take(strata, mode="clip"), levels]
-        return rates
-
-    def _calibration_counts(self) -> Ints:
-        if self._class_counts is None:
-            rows = LabelledRows.unpack(self._blobs.read(self._calibration.rows_blob))
-            self._class_counts = np.bincount(rows.labels, minlength=self._n_classes)
-        return self._class_counts
+    @cached_property
+    def _class_counts(self) -> Ints:
+        rows = LabelledRows.unpack(self._blobs.read(self._calibration.rows_blob))
+        return np.bincount(rows.labels, minlength=self._n_classes)

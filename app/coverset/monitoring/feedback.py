@@ -8,8 +8,8 @@ import numpy as np
 
 from coverset.errors import InvalidInput, ResultWarning, UnknownLabel, quote, quote_some
 from coverset.monitoring import served_rows
-from coverset.monitoring.recorder import reuse_warnings
-from coverset.service.context import Service
+from coverset.monitoring.recorder import Recorder, reuse_warnings
+from coverset.registry.registry import Registry
 from coverset.settings import Limits
 from coverset.storage.group_commit import ROWS_AT_ONCE
 from coverset.tables.read.labels import match_json_labels
@@ -47,9 +47,11 @@ def file_reader(source: Source) -> LabelReader:
     return lambda classes, new: source.read(_NO_COLUMNS, classes, new_classes=new)
 
 
-def give_feedback(service: Service, name: str, read: LabelReader, new_labels: bool) -> Feedback:
+def give_feedback(
+    registry: Registry, recorder: Recorder, name: str, read: LabelReader, new_labels: bool
+) -> Feedback:
     """Nothing is written until all is read, and a retry of a part-written upload completes it."""
-    versions = service.registry.model(name).versions
+    versions = registry.model(name).versions
     known = {spell(label): label for version in versions for label in version.record.box.classes}
     try:
         reading = read(list(known.values()), new_labels)
@@ -67,10 +69,10 @@ def give_feedback(service: Service, name: str, read: LabelReader, new_labels: bo
     ids = list(labels)
     matched: set[str] = set()
     reused: set[str] = set()
-    credit = partial(served_rows.credit, database=service.registry.database, model=name, classes={})
+    credit = partial(served_rows.credit, database=registry.database, model=name, classes={})
     for start in range(0, len(ids), ROWS_AT_ONCE):
         some = {row_id: labels[row_id] for row_id in ids[start : start + ROWS_AT_ONCE]}
-        took, shared = service.recorder.writer.run(partial(credit, labels=some))
+        took, shared = recorder.writer.run(partial(credit, labels=some))
         matched |= took
         reused |= shared
     reused_ids = [row_id for row_id in ids if row_id in reused]
@@ -78,7 +80,7 @@ def give_feedback(service: Service, name: str, read: LabelReader, new_labels: bo
     if len(unknown_ids) == len(ids):
         message = (
             "None of these ids is known. They must be spelt exactly as in `predict_set`, so 7 is "
-            f"not 7.0 or 007, and rows are kept for {service.settings.retention_days:g} days."
+            f"not 7.0 or 007, and rows are kept for {recorder.retention_days:g} days."
         )
         warnings.append(ResultWarning("no_id_matched", message))
     return Feedback(len(matched), unknown_ids, reused_ids, warnings + reuse_warnings(reused_ids))

@@ -14,8 +14,8 @@ from coverset.errors import InvalidInput, ResultWarning, quote, quote_some
 from coverset.monitoring import served_rows
 from coverset.monitoring.served_rows import MEMBER, Batch, ServedRow
 from coverset.registry.records import Version
-from coverset.service.rows import feature_hashes
 from coverset.serving.predictor import Prediction
+from coverset.serving.scoring import feature_hashes
 from coverset.settings import Settings
 from coverset.storage.database import Database
 from coverset.storage.group_commit import ROWS_AT_ONCE, GroupCommit, Writer
@@ -98,9 +98,7 @@ def _batch(version: Version, prediction: Prediction, rows: slice, first_member: 
         pack_cells(table),
         _has_unseen(table).tolist() if any_unseen else [False] * len(table),
     )
-    expected_size = profile.mean_size
-    if prediction.alpha != calibration.options.alpha:
-        expected_size = float(np.interp(prediction.alpha, profile.alphas, profile.mean_sizes))
+    expected_size = profile.size_at(prediction.alpha)
     return Batch(version, prediction.alpha, expected_size, list(map(ServedRow, *fields)))
 
 
@@ -117,7 +115,7 @@ def reuse_warnings(ids: list[str]) -> list[ResultWarning]:
 class Recorder:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
-        self._retention_seconds = settings.retention_days * _DAY_SECONDS
+        self.retention_days = settings.retention_days
         self.writer = Writer(database)
         self._commits = GroupCommit(self.writer, served_rows.keep)
 
@@ -144,7 +142,7 @@ class Recorder:
 
     def expire(self, should_stop: Callable[[], bool]) -> None:
         """Delete the rows that are past retention, and those of deleted versions."""
-        cutoff = time.time() - self._retention_seconds
+        cutoff = time.time() - self.retention_days * _DAY_SECONDS
         while not should_stop():
             with self._database.read() as connection:
                 ledger = served_rows.overdue_ledger(connection, cutoff)

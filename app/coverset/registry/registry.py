@@ -2,11 +2,13 @@
 
 import time
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import sqlalchemy as sa
 
-from coverset.errors import InUse, NotCalibrated, NotFound, quote
+from coverset.errors import CoversetError, InUse, NotCalibrated, NotFound, quote
 from coverset.registry import queries
 from coverset.registry.idempotency import Receipt
 from coverset.registry.queries import LIVE
@@ -17,6 +19,8 @@ from coverset.storage.blobs import Blobs, Draft
 from coverset.storage.database import Database
 from coverset.storage.stores import open_store
 from coverset.storage.tables import aliases, jobs, models, state, versions
+
+_Made = TypeVar("_Made")
 
 
 class LiveMoved(Exception):
@@ -77,6 +81,20 @@ class Registry:
             return None
         with self.database.read() as connection:
             return receipt.outcome(connection)
+
+    def once(
+        self, receipt: Receipt | None, make: Callable[[], _Made], recall: Callable[[str], _Made]
+    ) -> _Made:
+        """`make()`, unless the same request has made something before, which `recall` finds."""
+        if outcome := self.outcome(receipt):
+            return recall(outcome)
+        try:
+            return make()
+        except CoversetError:
+            # A retry that ran at the same time may be why, as when both append the same rows.
+            if outcome := self.outcome(receipt):
+                return recall(outcome)
+            raise
 
     def advance(self, connection: sa.Connection) -> int:
         """Start a new revision.

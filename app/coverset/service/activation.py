@@ -6,7 +6,6 @@ import numpy as np
 
 from coverset.arrays import Ints
 from coverset.conformal.diagnostics.overlap import measure_overlap
-from coverset.conformal.diagnostics.verdict import strata_below
 from coverset.errors import (
     CoversetError,
     NotCalibrated,
@@ -19,10 +18,9 @@ from coverset.registry.queries import LIVE
 from coverset.registry.records import CalibrationRecord, Version, VersionRecord
 from coverset.registry.registry import Activation, IfHarmless
 from coverset.service.context import Service
-from coverset.service.rows import seen_hashes
+from coverset.service.seen_rows import seen_hashes
 from coverset.serving.loaded_version import LoadedVersion
 from coverset.serving.predictor import PredictOptions, Predictor
-from coverset.serving.scoring import groups_of
 from coverset.storage.packing import LabelledRows
 from coverset.tables.combine import conform
 from coverset.tables.schema import spell
@@ -61,7 +59,8 @@ def _objection(
         return None
     old = live.record.calibration
     assert old is not None
-    if any(getattr(old.options, each) != getattr(new.options, each) for each in _PROMISE):
+    before, after = (each.options.for_method(each.method) for each in (old, new))
+    if any(getattr(before, option) != getattr(after, option) for option in _PROMISE):
         return None
     size, live_size = _size_on_groups_of(old, new, len(record.box.classes)), old.profile.mean_size
     if size <= _MOST_GROWTH * live_size or _is_failing(service, live, rows):
@@ -123,11 +122,6 @@ def _undercovers(service: Service, live: LoadedVersion, rows: LabelledRows) -> b
     draws = np.random.default_rng(options.seed).random(len(rows))
     reading = Reading(rows.table, str, u=draws if options.randomization == "fresh" else None)
     prediction = predictor.answer(reading, PredictOptions())
-    covered, target = prediction.sets.cover(rows.labels), prediction.guarantee.target
-    partitions = [np.zeros(len(rows), np.int64)]
-    if options.scope != "marginal":
-        by_group = options.group_by is not None
-        partitions.append(
-            groups_of(rows.table, options.group_by or "")[1] if by_group else rows.labels
-        )
-    return any(len(strata_below(covered, strata, target)) for strata in partitions)
+    covered = prediction.sets.cover(rows.labels)
+    verdict = predictor.calibrator.judge(prediction.alpha, covered, rows.labels, prediction.strata)
+    return verdict.status != "ok"

@@ -9,13 +9,11 @@ import structlog
 
 from coverset.blackbox.compiled import engine
 from coverset.blackbox.precomputed import as_probabilities
-from coverset.conformal import Calibration, Score
+from coverset.conformal import CalibrationSpec
 from coverset.errors import Unavailable
-from coverset.registry.records import Spec
 from coverset.service.context import Service
 from coverset.service.manifests import import_manifests
-from coverset.service.rows import feature_hashes
-from coverset.serving.scoring import Randomizer, u_gain
+from coverset.serving.scoring import feature_hashes
 from coverset.tables.schema import Column, Schema
 from coverset.tables.table import Table
 
@@ -33,10 +31,8 @@ def warm_up() -> None:
     engine.warm_up()
     table = Table(Schema((Column("a"), Column("b"))), np.full((1, 2), 0.5))
     probabilities = as_probabilities(table.values, 2, logits=False)
-    u = Randomizer(table.schema, Spec(), u_gain(table, 0)).u(table, None)
     feature_hashes(table)
-    scores = Score().of_true_labels(probabilities[0], np.zeros(1, np.int64), u)
-    Calibration(scores, 2, Score()).predict(probabilities, u, 0.1)
+    CalibrationSpec(alpha=0.5).fit(probabilities[0], [0]).predict(probabilities)
 
 
 class BackgroundTasks:

@@ -7,6 +7,7 @@ import numpy as np
 from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal.diagnostics.metrics import exact_interval
 from coverset.conformal.diagnostics.slab import worst_slab
+from coverset.conformal.strata import Groups
 from coverset.serving.scoring import groups_of
 from coverset.tables.schema import spell
 from coverset.tables.table import Table
@@ -16,7 +17,7 @@ _MOST_LEVELS_ENCODED = 50
 _HEAVIEST_COLUMNS = 5
 
 
-def bins_of(table: Table, column: str) -> tuple[list[str | None], Ints]:
+def bins_of(table: Table, column: str) -> Groups:
     """Each row's value, or its tenth of the rows where numbers are many, and their names."""
     position = table.schema.positions[column]
     values = table.values[:, position]
@@ -29,7 +30,7 @@ def bins_of(table: Table, column: str) -> tuple[list[str | None], Ints]:
     names: list[str | None] = [f"[{edges[at]}, {edges[at + 1]})" for at in range(len(starts) - 1)]
     names += [f"[{edges[-2]}, {edges[-1]}]", None]
     codes = np.searchsorted(starts, values, side="right") - 1
-    return names, np.where(np.isnan(values), len(starts), codes)
+    return Groups(names, np.where(np.isnan(values), len(starts), codes))
 
 
 @dataclass(frozen=True)

@@ -1,75 +1,115 @@
-"""Calibrating a version's black box on labelled rows."""
+"""Calibrating a black box on labelled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Unpack
 
 import numpy as np
 
-from coverset.blackbox.base import BlackBox
-from coverset.blackbox.kinds import confirm_unchanged
+from coverset.arrays import Floats
+from coverset.blackbox.base import BlackBox, Locator
+from coverset.blackbox.kinds import KINDS
+from coverset.conformal import CalibrationSpec, Calibrator
+from coverset.conformal.fitting import FitArguments, require_rows
+from coverset.conformal.randomization import complete_draws
 from coverset.errors import NotFound, RowsSeenInTraining
 from coverset.registry.idempotency import Receipt
-from coverset.registry.records import BoxRecord, Spec, Version, VersionRecord
+from coverset.registry.records import CalibrationRecord, Version, VersionRecord
 from coverset.registry.registry import LiveMoved
 from coverset.service.activation import activation
-from coverset.service.calibration import Calibrated, calibrate_rows, require_rows
 from coverset.service.context import Service
 from coverset.service.lineage import Base, after_appends, find_base, stored_calibration
-from coverset.service.options import CalibrationOptions, VersionOptions, resolve_options
-from coverset.service.remote import with_new_probe
-from coverset.service.rows import (
-    append_rows,
-    labelled_rows,
-    refuse_training_rows,
-    with_column,
-    with_usual_names,
-)
-from coverset.serving.scoring import Locator, mean_probabilities
+from coverset.service.options import CalibrationOptions, VersionOptions, resolve_spec
+from coverset.service.rows import append_rows, labelled_rows, with_column, with_usual_names
+from coverset.service.seen_rows import pack_hashes, refuse_training_rows
+from coverset.serving.scoring import features_of, groups_of, mean_outputs
+from coverset.settings import Limits
 from coverset.storage.blobs import Draft
-from coverset.storage.packing import LabelledRows
+from coverset.storage.packing import LabelledRows, pack
 from coverset.tables.source import Reading, Source
 
 
 @dataclass(frozen=True)
 class Upload:
-    """Labelled rows, read for one black box, and the options to calibrate it with."""
+    """Labelled rows, read for one black box, and the spec to calibrate it by."""
 
-    options: Spec
+    spec: CalibrationSpec
     reading: Reading
     rows: LabelledRows
+    picked_labels: bool = False
 
 
 def read_upload(
     base: VersionRecord,
     predecessor: VersionRecord | None,
     source: Source,
-    choices: CalibrationOptions,
-) -> Upload:
-    options = resolve_options(choices, predecessor, "split")
-    schema = base.box.schema
-    if options.group_by is not None:
-        schema = with_column(schema, options.group_by, source, (predecessor or base).schema)
-    reading = source.read(with_usual_names(schema, source, base.schema), base.box.classes)
-    return Upload(options, reading, labelled_rows(reading, options))
-
-
-def calibrate_box(
-    service: Service,
-    draft: Draft,
-    box: BoxRecord,
-    engine: BlackBox,
-    rows: LabelledRows,
-    locate: Locator,
-    options: Spec,
+    options: CalibrationOptions,
     picked_labels: bool = False,
-) -> Calibrated:
-    require_rows(len(rows), options)
-    n_classes = len(rows.classes)
-    service.settings.enforce("max_cells", len(rows) * n_classes, "probabilities")
-    logits = box.gives_logits and options.temperature is not None
-    outputs = mean_probabilities(engine, rows.table, n_classes, locate, logits=logits)
-    return calibrate_rows(
-        draft, service.settings, rows, outputs, options, logits=logits, picked_labels=picked_labels
+) -> Upload:
+    spec, schema = resolve_spec(options, predecessor), base.box.schema
+    if spec.group_by is not None:
+        schema = with_column(schema, spec.group_by, source, (predecessor or base).schema)
+    reading = source.read(with_usual_names(schema, source, base.schema), base.box.classes)
+    return Upload(spec, reading, labelled_rows(reading, spec), picked_labels)
+
+
+def with_calibration(
+    record: VersionRecord,
+    draft: Draft,
+    limits: Limits,
+    spec: CalibrationSpec,
+    rows: LabelledRows,
+    outputs: Floats,
+    picked_labels: bool,
+    **arguments: Unpack[FitArguments],
+) -> tuple[VersionRecord, Calibrator]:
+    """`outputs` has a row for each of `rows`; for split, for each that was not trained on."""
+    method, is_fresh = arguments.get("method", "split"), spec.randomization == "fresh"
+    draws = complete_draws(rows.u, spec.seed) if is_fresh else np.full(len(rows), np.nan)
+    held = rows = replace(rows, u=draws)
+    if method == "split" and rows.trained.any():
+        held = rows.take(np.flatnonzero(~rows.trained))
+    if spec.group_by is not None:
+        arguments["groups"] = groups = groups_of(held.table, spec.group_by)
+        limits.enforce("max_classes", len(groups.names), "groups")
+    arguments |= {
+        "u": held.u if is_fresh else None,
+        "features": features_of(held.table),
+        "classes": rows.classes,
+        "exchangeable": not picked_labels and not rows.groups,
+    }
+    calibrator = spec.for_method(method).fit(outputs, held.labels, **arguments)
+    calibration = CalibrationRecord(
+        **vars(calibrator.fit),
+        options=spec,
+        schema=rows.table.schema,
+        picked_labels=picked_labels,
+        scores_blob=draft.add(pack(**calibrator.arrays)),
+        rows_blob=draft.add(rows.pack()),
+        hashes_blob=draft.add(pack_hashes(held.table, held.labels)),
+    )
+    warnings = (*record.warnings, *calibrator.warnings)
+    return replace(record, calibration=calibration, warnings=warnings), calibrator
+
+
+def calibrate_engine(
+    record: VersionRecord,
+    draft: Draft,
+    limits: Limits,
+    engine: BlackBox,
+    upload: Upload,
+    locate: Locator,
+) -> tuple[VersionRecord, Calibrator]:
+    """`engine` runs the black box of `record`."""
+    spec, rows, kind = upload.spec, upload.rows, KINDS[record.box.kind]
+    require_rows(spec, len(rows))
+    limits.enforce("max_cells", len(rows) * len(rows.classes), "probabilities")
+    logits = kind.gives_logits(record.box) and spec.temperature is not None
+    outputs = mean_outputs(engine, rows.table, len(rows.classes), locate, logits=logits)
+    kind.confirm(engine)
+    record = replace(record, warnings=tuple(upload.reading.warnings))
+    return with_calibration(
+        record, draft, limits, spec, rows, outputs, upload.picked_labels, logits=logits
     )
 
 
@@ -81,11 +121,11 @@ def existing_base(service: Service, name: str, selector: str | None) -> tuple[Ba
 
 
 def candidate(
-    service: Service, draft: Draft, base: Version, upload: Upload, append: bool, exchangeable: bool
-) -> tuple[VersionRecord, Calibrated]:
+    service: Service, draft: Draft, base: Version, upload: Upload, append: bool
+) -> tuple[VersionRecord, Calibrator, BlackBox]:
     """The version that calibrating `base` on the upload makes."""
-    blobs, rows, n_stored = service.registry.blobs, upload.rows, 0
-    refuse_training_rows(blobs, base, rows.table, rows.labels)
+    blobs, n_stored = service.registry.blobs, 0
+    refuse_training_rows(blobs, base, upload.rows.table, upload.rows.labels)
     if append:
         earlier = stored_calibration(base)
         stored = LabelledRows.unpack(blobs.read(earlier.rows_blob))
@@ -96,38 +136,25 @@ def candidate(
             )
         if stored.trained.any():
             stored = stored.take(np.flatnonzero(~stored.trained))
-        rows, n_stored = append_rows(stored, rows), len(stored)
-        exchangeable &= not earlier.picked_labels
+        picked, n_stored = upload.picked_labels or earlier.picked_labels, len(stored)
+        upload = replace(upload, rows=append_rows(stored, upload.rows), picked_labels=picked)
 
     def locate(row: int) -> str:
         return "a stored row" if row < n_stored else upload.reading.locate(row - n_stored)
 
-    box = base.record.box
-    # An append keeps the old probe: a new remote model may have been trained on the stored rows.
-    if box.remote and not append:
-        box, engine = with_new_probe(service.settings, draft, box, rows.table, locate)
-    else:
-        engine = service.cache.load(base.uid).box
-    calibrated = calibrate_box(
-        service, draft, box, engine, rows, locate, upload.options, not exchangeable
-    )
-    if box.remote:
-        confirm_unchanged(engine)
+    box, renewed = base.record.box, None
+    # An append needs the same model as before: a new one may have been trained on the stored rows.
+    if not append:
+        renewed = KINDS[box.kind].renew(box, upload.rows.table, locate, draft, service.settings)
+    box, engine = renewed or (box, service.cache.load(base.uid).box)
     record = VersionRecord(
-        box=box,
-        calibration=calibrated.record,
+        box,
         training=base.record.training,
         base_version=base.number,
         origin=base.origin,
         appended=append,
-        warnings=(*upload.reading.warnings, *calibrated.warnings),
     )
-    return record, calibrated
-
-
-def made_before(service: Service, receipt: Receipt | None) -> Version | None:
-    number = service.registry.outcome(receipt)
-    return service.registry.version(receipt.model, number) if receipt and number else None
+    return *calibrate_engine(record, draft, service.settings, engine, upload, locate), engine
 
 
 def calibrate(
@@ -135,38 +162,29 @@ def calibrate(
     name: str,
     selector: str | None,
     source: Source,
-    choices: VersionOptions,
+    options: VersionOptions,
     receipt: Receipt | None = None,
-    exchangeable: bool = True,
+    picked_labels: bool = False,
 ) -> Version:
-    if made := made_before(service, receipt):
-        return made
     base, version = existing_base(service, name, selector)
-    append = choices.mode == "append"
+    append = options.mode == "append"
     while True:
-        # Again, so that a base made by a retry of this very request cannot pass unseen.
-        if made := made_before(service, receipt):
-            return made
         draft = Draft()
-        upload = read_upload(version.record, base.predecessor, source, choices)
-        record, _ = candidate(service, draft, version, upload, append, exchangeable)
+        upload = read_upload(version.record, base.predecessor, source, options, picked_labels)
+        record, *_ = candidate(service, draft, version, upload, append)
         activate = activation(
-            service, name, choices.activate, base.live_moved_at, record, upload.rows
+            service, name, options.activate, base.live_moved_at, record, upload.rows
         )
         publish = partial(
-            service.registry.publish,
-            *(name, record, draft),
-            activate=activate,
-            receipt=receipt,
-            base=version,
+            service.registry.publish, activate=activate, receipt=receipt, base=version
         )
         if not (append and base.follows_live and activate):
-            return publish()
+            return publish(name, record, draft)
         try:
-            return publish(live_moved_at=base.live_moved_at)
+            return publish(name, record, draft, live_moved_at=base.live_moved_at)
         except LiveMoved:
             # Otherwise, of two appends at once, the later would drop the rows of the earlier.
             newer = after_appends(service.registry, name, version.number, refits_only=False)
         if newer is None or newer.version is None:
-            return publish()
+            return publish(name, record, draft)
         base, version = newer, newer.version

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coverset.arrays import Ints
-from coverset.blackbox.kinds import open_remote
 from coverset.conformal.diagnostics.metrics import Summary, summarize
 from coverset.errors import CoversetError, NotCalibrated, ResultWarning, TooFewRows
 from coverset.registry.queries import LIVE
 from coverset.registry.records import Version
-from coverset.service.calibrate import Upload, candidate, existing_base, read_upload
+from coverset.service.calibrate import candidate, existing_base, read_upload
 from coverset.service.context import Service
 from coverset.service.options import VersionOptions
-from coverset.service.rows import labels_of, refuse_seen_rows, some_rows
+from coverset.service.rows import labels_of, some_rows
+from coverset.service.seen_rows import refuse_seen_rows
 from coverset.serving.loaded_version import LoadedVersion
 from coverset.serving.predictor import PredictOptions, Predictor
 from coverset.storage.blobs import Draft
@@ -47,29 +47,25 @@ def dry_run(
     name: str,
     selector: str | None,
     source: Source,
-    choices: VersionOptions,
-    exchangeable: bool = True,
+    options: VersionOptions,
+    picked_labels: bool = False,
 ) -> DryRun:
     found, base = existing_base(service, name, selector)
-    upload = read_upload(base.record, found.predecessor, source, choices)
-    append, alpha = choices.mode == "append", upload.options.alpha
-    record, _ = candidate(service, Draft(), base, upload, append, exchangeable)
+    upload = read_upload(base.record, found.predecessor, source, options, picked_labels)
+    append, alpha = options.mode == "append", upload.spec.alpha
+    record, *_ = candidate(service, Draft(), base, upload, append)
     whole, warnings = replace(base, record=record), list(record.warnings)
 
-    random = np.random.default_rng([upload.options.seed, _HOLD_OUT_STREAM])
+    random = np.random.default_rng([upload.spec.seed, _HOLD_OUT_STREAM])
     cut = max(1, int(_HELD_OUT_SHARE * len(upload.rows)))
     held, rest = map(np.sort, np.split(random.permutation(len(upload.rows)), [cut]))
-    part = Upload(upload.options, some_rows(upload.reading, rest), upload.rows.take(rest))
+    part = replace(upload, reading=some_rows(upload.reading, rest), rows=upload.rows.take(rest))
     try:
-        record, calibrated = candidate(service, Draft(), base, part, append, exchangeable)
+        record, calibrator, engine = candidate(service, Draft(), base, part, append)
     except TooFewRows:
         warnings.append(ResultWarning("not_compared", "There are too few rows to hold any out."))
         return DryRun(whole, 0, None, None, warnings)
-    remote = record.box.remote
-    box = open_remote(record.box, service.settings) if remote else service.cache.load(base.uid).box
-    unstored = LoadedVersion(
-        replace(base, record=record), box, calibrated.calibration, service.settings
-    )
+    unstored = LoadedVersion(replace(base, record=record), engine, calibrator, service.settings)
     trial = replace(_try(unstored, some_rows(upload.reading, held), alpha), version=None)
     return DryRun(
         whole, cut, trial, _try_live(service, name, source, held, alpha, warnings), warnings
@@ -88,7 +84,7 @@ def _try_live(
         live = service.cache.get(name, LIVE)
         record = live.version.record
         reading = some_rows(source.read(record.schema, record.box.classes), held)
-        refuse_seen_rows(service.registry.blobs, live.version, reading)
+        refuse_seen_rows(service.registry.blobs, live.version, reading.table, labels_of(reading))
         fresh = live.calibrated[0].options.randomization == "fresh"
         return _try(live, reading if fresh else replace(reading, u=None), alpha)
     except NotCalibrated:
@@ -104,5 +100,5 @@ def _try(loaded: LoadedVersion, reading: Reading, alpha: float) -> Trial:
     predictor = loaded.derive(Predictor)
     sets = predictor.answer(reading, PredictOptions.model_construct(alpha=alpha)).sets
     summary = summarize(sets.cover(labels_of(reading)), sets.sizes)
-    threshold = predictor.calibration.threshold(alpha)
+    threshold = predictor.calibrator.calibration.threshold(alpha)
     return Trial(**vars(summary), version=loaded.version.number, threshold=threshold)

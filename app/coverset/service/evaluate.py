@@ -1,24 +1,23 @@
 """How a version's sets do on labelled rows that it has never seen."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from coverset.arrays import Bools, Ints
-from coverset.conformal import guarantees
+from coverset.conformal.calibrator import Guarantee
 from coverset.conformal.diagnostics.metrics import Summary, summarize, summarize_strata
-from coverset.conformal.diagnostics.verdict import beyond_luck, strata_below
+from coverset.conformal.diagnostics.profile import CURVE_ALPHAS
+from coverset.conformal.diagnostics.verdict import Verdict
 from coverset.errors import ResultWarning
 from coverset.fields import Seed
 from coverset.service.breakdowns import WorstSlab, bins_of, find_worst_slab
-from coverset.service.calibration import CURVE_ALPHAS
 from coverset.service.context import Service
-from coverset.service.rows import labels_of, refuse_seen_rows, some_rows, with_column
+from coverset.service.rows import labels_of, some_rows, with_column
+from coverset.service.seen_rows import refuse_seen_rows
 from coverset.serving.loaded_version import LoadedVersion
-from coverset.serving.predictor import Guarantee, Prediction, PredictOptions, Predictor, SetOptions
+from coverset.serving.predictor import Prediction, PredictOptions, Predictor, SetOptions
 from coverset.serving.scoring import groups_of
 from coverset.tables.schema import Label
 from coverset.tables.source import Source
@@ -45,19 +44,6 @@ class LabelSummary(Summary):
 @dataclass(frozen=True)
 class GroupSummary(Summary):
     group: str | None
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """On the promise that was made: overall, and for each label or group where that is the scope.
-
-    `unlucky` is a significant shortfall that a sound calibration of this size may have by chance.
-    `strata` are the labels or groups that undercover, and `unlucky_strata` those that are unlucky.
-    """
-
-    status: Literal["ok", "unlucky", "undercovering"]
-    strata: list[Label | None]
-    unlucky_strata: list[Label | None]
 
 
 @dataclass(frozen=True)
@@ -107,15 +93,15 @@ class Evaluation(Summary):
 
 
 def evaluate(
-    service: Service, loaded: LoadedVersion, source: Source, choices: EvaluateOptions
+    service: Service, loaded: LoadedVersion, source: Source, options: EvaluateOptions
 ) -> Evaluation:
     predictor = loaded.derive(Predictor)
     schema = predictor.record.schema
-    for column in choices.by:
+    for column in options.by:
         schema = with_column(schema, column, source)
     reading = source.read(schema, predictor.classes)
-    refuse_seen_rows(service.registry.blobs, loaded.version, reading)
-    level = PredictOptions.model_construct(alpha=choices.alpha, allow_empty=choices.allow_empty)
+    refuse_seen_rows(service.registry.blobs, loaded.version, reading.table, labels_of(reading))
+    level = PredictOptions.model_construct(alpha=options.alpha, allow_empty=options.allow_empty)
     prediction = predictor.answer(reading, level)
     labels, sizes = labels_of(reading), prediction.sets.sizes
     covered = prediction.sets.cover(labels)
@@ -125,21 +111,18 @@ def evaluate(
         for at, summary in summarize_strata(covered, sizes, labels).items()
     ]
     by_group = []
-    stratum_names: Sequence[Label | None] = predictor.classes
-    strata = labels
     if group_by := predictor.record.options.group_by:
-        groups, strata = groups_of(reading.table, group_by)
-        stratum_names = groups
+        groups, codes = groups_of(reading.table, group_by)
         by_group = [
             GroupSummary(**vars(summary), group=groups[at])
-            for at, summary in summarize_strata(covered, sizes, strata).items()
+            for at, summary in summarize_strata(covered, sizes, codes).items()
         ]
     by_size = [
         SizeSummary(**vars(summary), size=size)
         for size, summary in summarize_strata(covered, sizes, sizes).items()
     ]
     by_column = {}
-    for column in choices.by:
+    for column in options.by:
         names, codes = bins_of(reading.table, column)
         service.settings.enforce("max_classes", len(names), "values to break coverage down by")
         by_column[column] = [
@@ -156,8 +139,8 @@ def evaluate(
         version=loaded.version.number,
         alpha=prediction.alpha,
         guarantee=prediction.guarantee,
-        verdict=_verdict(predictor, prediction.alpha, covered, strata, stratum_names),
-        worst_slab=find_worst_slab(reading.table, covered, choices.seed),
+        verdict=predictor.calibrator.judge(prediction.alpha, covered, labels, prediction.strata),
+        worst_slab=find_worst_slab(reading.table, covered, options.seed),
         by_label=by_label,
         by_group=by_group,
         by_size=by_size,
@@ -165,46 +148,22 @@ def evaluate(
         largest_gaps=Gaps(
             gap(by_label), gap(by_size), {name: gap(parts) for name, parts in by_column.items()}
         ),
-        curve=_curve(predictor, prediction, choices),
+        curve=_curve(predictor, prediction, options),
         warnings=prediction.warnings,
     )
 
 
-def _verdict(
-    predictor: Predictor, alpha: float, covered: Bools, strata: Ints, names: Sequence[Label | None]
-) -> Verdict:
-    calibration, target = predictor.calibration, guarantees.target_coverage(alpha)
-    whole = np.zeros(len(covered), np.int64)
-    below = strata_below(covered, whole, target)
-    rank = guarantees.rank(calibration.n, alpha)
-    at_fault = beyond_luck(covered, whole, below, np.array([calibration.n]), np.array([rank]))
-    short = failing = np.empty(0, np.int64)
-    if calibration.scope != "marginal":
-        own = list(range(len(names)))
-        if calibration.scope == "group":
-            known: dict[Label | None, int]
-            known = {name: at for at, name in enumerate(predictor.record.group_names)}
-            own = [known.get(name, calibration.unseen_group) for name in names]
-        short = strata_below(covered, strata, target)
-        sizes, ranks = calibration.stratum_sizes[own], calibration.ranks(alpha)[own]
-        failing = beyond_luck(covered, strata, short, sizes, ranks)
-    is_broken, is_short = len(at_fault) or len(failing), len(below) or len(short)
-    return Verdict(
-        "undercovering" if is_broken else "unlucky" if is_short else "ok",
-        [names[at] for at in failing.tolist()],
-        [names[at] for at in np.setdiff1d(short, failing).tolist()],
-    )
-
-
 def _curve(
-    predictor: Predictor, prediction: Prediction, choices: EvaluateOptions
+    predictor: Predictor, prediction: Prediction, options: EvaluateOptions
 ) -> list[CurvePoint]:
-    most = max(1000, _CURVE_CELLS // (predictor.calibration.n_models * len(predictor.classes)))
-    rows = np.sort(np.random.default_rng(choices.seed).permutation(len(prediction.u))[:most])
+    most = max(
+        1000, _CURVE_CELLS // (predictor.calibrator.calibration.n_models * len(predictor.classes))
+    )
+    rows = np.sort(np.random.default_rng(options.seed).permutation(len(prediction.u))[:most])
     sample = some_rows(prediction.reading, rows)
     alphas = sorted({*CURVE_ALPHAS, prediction.alpha})
     totals, start = np.zeros((len(alphas), 2)), 0
-    for chunk in predictor.sweep(sample, prediction.u[rows], alphas, choices.allow_empty):
+    for chunk in predictor.sweep(sample, prediction.u[rows], alphas, options.allow_empty):
         labels = labels_of(sample)[start : start + len(chunk[0].sizes)]
         totals += [(sets.cover(labels).sum(), len(sets.members)) for sets in chunk]
         start += len(labels)

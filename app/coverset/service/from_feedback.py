@@ -11,6 +11,7 @@ import orjson
 import sqlalchemy as sa
 from pydantic import Field
 
+from coverset.blackbox.kinds import KINDS
 from coverset.conformal.diagnostics import picking
 from coverset.errors import ResultWarning, TooFewRows, quote, quote_some
 from coverset.fields import Options, PositiveCount
@@ -23,7 +24,7 @@ from coverset.registry import queries
 from coverset.registry.records import Version
 from coverset.service.context import Service
 from coverset.service.lineage import find_base
-from coverset.service.options import CalibrationOptions, resolve_options
+from coverset.service.options import CalibrationOptions, resolve_spec
 from coverset.tables.combine import concatenate, conform
 from coverset.tables.read.builder import enforce_size
 from coverset.tables.read.typed_source import TableSource
@@ -54,9 +55,9 @@ def feedback_source(
     name: str,
     selector: str | None,
     window: FromFeedback,
-    choices: CalibrationOptions,
+    options: CalibrationOptions,
 ) -> tuple[Source, bool]:
-    """The rows, and whether they can stand for all that were served."""
+    """The rows, and whether their labels may have been picked."""
     found = find_base(service.registry, name, selector)
     if (base := found.version) is None:
         raise TooFewRows(f"Model {name!r} has served no rows yet. Send `rows` and `labels`.")
@@ -65,9 +66,7 @@ def feedback_source(
     with service.registry.database.read() as connection:
         versions = queries.get_model(connection, name).versions
         numbers = ledger_queries.ledger_numbers(connection, name)
-        schema = _columns_needed(
-            base, versions, resolve_options(choices, found.predecessor, "split").group_by
-        )
+        schema = _columns_needed(base, versions, resolve_spec(options, found.predecessor).group_by)
         serving = {numbers[each.uid]: each for each in versions if each.uid in numbers}
         usable = {at: each for at, each in serving.items() if _suits(each, base, schema)}
         most = min(limits.max_rows, limits.max_cells // len(schema.columns)) + 1
@@ -118,7 +117,9 @@ def feedback_source(
     def locate(row: int) -> str:
         return f"the row with the id {quote(id_of(keys[row]))}"
 
-    return TableSource(_table(rows, usable, schema), labels, locate, warnings, limits), exchangeable
+    return TableSource(
+        _table(rows, usable, schema), labels, locate, warnings, limits
+    ), not exchangeable
 
 
 def _picked_by_size(
@@ -129,8 +130,7 @@ def _picked_by_size(
         for ledger in ledgers
         if (positions := ledger_queries.labelled_positions(connection, ledger, first, last))
     ]
-    # Many versions must be no likelier to look picked than one.
-    return bool(evidence) and max(evidence) >= picking.THRESHOLD + math.log(len(evidence))
+    return picking.shows_picking(evidence)
 
 
 def _read_columns(schema: Schema) -> dict[str, Column]:
@@ -148,8 +148,7 @@ def _columns_needed(base: Version, versions: list[Version], group_by: str | None
 
 def _suits(version: Version, base: Version, needed: Schema) -> bool:
     """Whether the rows that `version` served mean the same to `base`."""
-    # Probabilities and logits are one model's outputs, and say nothing of another's.
-    outputs = {version.record.box.kind, base.record.box.kind} & {"probabilities", "logits"}
+    outputs = any(KINDS[each.record.box.kind].rows_are_outputs for each in (version, base))
     if outputs and version.origin != base.origin:
         return False
     own = _read_columns(version.record.schema)

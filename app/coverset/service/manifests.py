@@ -13,6 +13,7 @@ import xxhash
 from pydantic import Field, ValidationError
 from pydantic_core import to_json
 
+from coverset.blackbox.kinds.sklearn import draft_upload
 from coverset.blackbox.sklearn.upload.sandbox import inspect_trusted
 from coverset.errors import CoversetError, InvalidInput, ResultWarning, Unavailable
 from coverset.fields import explain
@@ -112,8 +113,8 @@ def _import(service: Service, path: Path) -> tuple[Job, Receipt] | None:
     else:
         source = manifest.open(data, manifest.file, settings)
     if isinstance(manifest, _Fitted):
-        inspect = partial(inspect_trusted, folder / manifest.model, settings)
-        version = register_model(service, name, inspect, source, manifest, receipt, inherit=False)
+        admit = partial(draft_upload, model=inspect_trusted(folder / manifest.model, settings))
+        version = register_model(service, name, admit, source, manifest, receipt, inherit=False)
         _log_if_held_back(path, not_moved(version))
         return None
     return submit_refit(service, name, None, source, manifest, receipt, inherit=False), receipt

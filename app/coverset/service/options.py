@@ -1,42 +1,24 @@
 """The options that callers choose, by request or by manifest, and how they are inherited."""
 
-from dataclasses import fields, replace
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 from pydantic_core import from_json
 
+from coverset.blackbox.record import BoxRecord
 from coverset.blackbox.sklearn.training.recipes import RECIPE_NAMES, Recipe
-from coverset.conformal import Score
-from coverset.conformal.options import Method, Randomization, Scope, ScoreName
+from coverset.conformal import CalibrationSpec
+from coverset.conformal.options import Method
 from coverset.errors import InvalidInput
-from coverset.fields import Alpha, Count, Many, NotBoolean, Options, Seed
-from coverset.registry.records import BoxRecord, Spec, Training, VersionRecord
+from coverset.fields import Many, NotBoolean, Options, all_optional
+from coverset.registry.records import Training, VersionRecord
 
-
-class CalibrationOptions(Options):
-    """None leaves an option as the base version has it."""
-
-    alpha: Alpha | None = Field(None, description="The miss rate to serve by default; 0.1.")
-    score: ScoreName | None = Field(None, description="`aps` by default.")
-    raps_lambda: Annotated[float, Field(ge=0, le=1000), NotBoolean] | Literal["auto"] | None = (
-        Field(
-            None, description="RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split)."
-        )
-    )
-    raps_k: Count | None = Field(None, description="The ranks free of RAPS's penalty; 5.")
-    scope: Scope | None = Field(None, description="Where the promise holds; `marginal`.")
-    group_by: str | None = Field(None, description="The column for the `group` scope.")
-    randomization: Randomization | None = Field(None, description="`hashed` by default.")
-    seed: Seed | None = Field(None, description="Seeds u, the folds and the fits; 0.")
-    confidence: Annotated[float, Field(ge=0, lt=1), NotBoolean] | None = Field(
-        None,
-        description="For split: the probability that this very calibration covers 1 − α. "
-        "0 turns it off.",
-    )
-    temperature: Annotated[float, Field(ge=1e-30, le=1e30), NotBoolean] | Literal["auto"] | None = (
-        Field(None, description="For split: rescales the probabilities. 1 turns it off.")
-    )
+if TYPE_CHECKING:
+    CalibrationOptions = Options
+else:
+    # Null leaves an option as the last version has it.
+    CalibrationOptions = all_optional(CalibrationSpec, Options)
 
 
 class ActivationOptions(CalibrationOptions):
@@ -54,7 +36,7 @@ class VersionOptions(ActivationOptions):
 
 
 class Estimator(Options):
-    name: str = Field(description=f"One of {', '.join(RECIPE_NAMES)}.")
+    name: str = Field(json_schema_extra={"enum": list(RECIPE_NAMES)})
     params: dict[str, Any] = Field(default_factory=dict, description="Under scikit-learn's names.")
 
 
@@ -86,58 +68,17 @@ class RefitOptions(VersionOptions):
         return from_json(value) if value.lstrip().startswith("{") else {"name": value}
 
 
-def resolve_options(
-    choices: CalibrationOptions, predecessor: VersionRecord | None, method: Method
-) -> Spec:
-    """Lay the choices over the last. What does not apply is refused if chosen, else dropped."""
-    last = predecessor.calibration.options if predecessor and predecessor.calibration else Spec()
-    inherited = replace(last, **last.set_aside, set_aside={})
-    chosen = {
-        option.name: value
-        for option in fields(Spec)
-        if (value := getattr(choices, option.name, None)) is not None
-    }
-    if "group_by" in chosen:
-        chosen.setdefault("scope", "group")
-    options = replace(inherited, **chosen)
-
-    def drop(name: str, reason: str) -> None:
-        nonlocal options
-        if name in chosen:
-            raise InvalidInput(f"`{name}` {reason}. Leave it out.")
-        nothing: dict[str, Any] = {name: None}
-        options = replace(options, **nothing)
-
-    if options.confidence == 0:
-        options = replace(options, confidence=None)
-    if options.temperature == 1:
-        options = replace(options, temperature=None)
-    if method != "split":
-        for name in ("confidence", "temperature", "raps_lambda"):
-            value = getattr(options, name)
-            if value == "auto" or (value is not None and name != "raps_lambda"):
-                drop(name, f"can be {value} for split, not for {method}")
-                options = replace(options, set_aside={**options.set_aside, name: value})
-    if options.score != "raps":
-        drop("raps_lambda", f"applies to the score raps, not to {options.score}")
-        drop("raps_k", f"applies to the score raps, not to {options.score}")
-    elif options.raps_lambda == "auto":
-        drop("raps_k", "is tuned too when `raps_lambda` is `auto`")
-    if options.scope != "group":
-        drop("group_by", f"applies to the scope group, not to {options.scope}")
-    elif options.group_by is None:
-        raise InvalidInput("The scope group needs `group_by`, the column that holds the groups.")
-    return options
-
-
-def fixed_score(options: Spec) -> Score:
-    """The score before any tuning."""
-    given: dict[str, Any] = {"raps_lambda": options.raps_lambda, "raps_k": options.raps_k}
-    return Score(options.score, **{k: v for k, v in given.items() if v not in (None, "auto")})
+def resolve_spec(
+    options: CalibrationOptions, predecessor: VersionRecord | None, method: Method = "split"
+) -> CalibrationSpec:
+    last = predecessor.calibration if predecessor else None
+    given = {name: getattr(options, name) for name in CalibrationSpec.model_fields}
+    chosen = {name: value for name, value in given.items() if value is not None}
+    return (last.options if last else CalibrationSpec()).updated(chosen, method)
 
 
 def carried_training(predecessor: VersionRecord | None, box: BoxRecord) -> Training | None:
-    """What an uploaded model keeps of the last refit's choices: all that it leaves open."""
+    """What an uploaded model keeps of the last refit's options: all that it leaves open."""
     if predecessor is None or (last := predecessor.training) is None:
         return None
     exclude = tuple(name for name in last.exclude if name not in box.schema.positions)
@@ -145,27 +86,27 @@ def carried_training(predecessor: VersionRecord | None, box: BoxRecord) -> Train
 
 
 def resolve_training(
-    choices: RefitOptions, base: VersionRecord | None, predecessor: VersionRecord | None
+    options: RefitOptions, base: VersionRecord | None, predecessor: VersionRecord | None
 ) -> Training:
     last = (base.training or Training()) if base else Training(recipe=Recipe("random_forest"))
-    method = choices.method or last.method
+    method = options.method or last.method
     untrained = base is not None and base.training is None
-    unchosen = (choices.method, choices.folds, choices.confidence) == (None, None, None)
-    if untrained and unchosen and resolve_options(choices, predecessor, "split").confidence:
+    unchosen = options.method is None and options.folds is None
+    if untrained and unchosen and resolve_spec(options, predecessor).confidence:
         # No other method keeps that promise.
         method = "split"
-    if choices.folds is not None and method != "cv_plus":
+    if options.folds is not None and method != "cv_plus":
         raise InvalidInput(f"`folds` applies to cv_plus, not to {method}. Leave it out.")
-    named = choices.estimator
-    still_excluded = () if choices.starts_over and choices.exclude is not None else last.exclude
+    named = options.estimator
+    still_excluded = () if options.starts_over and options.exclude is not None else last.exclude
     ignored = last.ignored
     if base and last.recipe is None:
         ignored = tuple(c.name for c in base.box.schema.columns if c.kind == "ignored")
     return replace(
         last,
         method=method,
-        folds=choices.folds or last.folds,
+        folds=options.folds or last.folds,
         recipe=Recipe(named.name, named.params) if named else last.recipe,
-        exclude=tuple(dict.fromkeys([*still_excluded, *(choices.exclude or ())])),
+        exclude=tuple(dict.fromkeys([*still_excluded, *(options.exclude or ())])),
         ignored=ignored,
     )

@@ -1,23 +1,17 @@
-"""Labelled rows: reading them, hashing them, and refusing those that would void the promise."""
+"""Labelled rows: the columns to read them by, and joining them."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from coverset.arrays import Hashes, Ints
-from coverset.conformal.diagnostics.overlap import measure_overlap
-from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
-from coverset.registry.records import Spec, Version
-from coverset.storage.blobs import Blobs
-from coverset.storage.packing import LabelledRows, pack, unpack
+from coverset.arrays import Ints
+from coverset.conformal import CalibrationSpec
+from coverset.errors import InvalidInput
+from coverset.service.seen_rows import refuse_stored_rows, row_hashes
+from coverset.storage.packing import LabelledRows
 from coverset.tables.combine import concatenate, conform
-from coverset.tables.fingerprint import fingerprints
 from coverset.tables.schema import Schema
 from coverset.tables.source import Reading, Source
-from coverset.tables.table import Table
-
-_LABEL_STRIDE = np.uint64(0xD1342543DE82EF95)
 
 
 def with_column(schema: Schema, name: str, source: Source, known: Schema | None = None) -> Schema:
@@ -59,11 +53,9 @@ def labels_of(reading: Reading) -> Ints:
     return reading.labels
 
 
-def labelled_rows(reading: Reading, options: Spec) -> LabelledRows:
-    if reading.u is not None and options.randomization != "fresh":
-        raise InvalidInput(
-            f"`u` goes with the randomization fresh, not with {options.randomization}."
-        )
+def labelled_rows(reading: Reading, spec: CalibrationSpec) -> LabelledRows:
+    if reading.u is not None and spec.randomization != "fresh":
+        raise InvalidInput(f"`u` goes with the randomization fresh, not with {spec.randomization}.")
     n = len(reading.table)
     return LabelledRows(
         reading.table,
@@ -73,75 +65,6 @@ def labelled_rows(reading: Reading, options: Spec) -> LabelledRows:
         None if reading.groups is None else list(reading.groups),
         np.zeros(n, np.bool_),
     )
-
-
-def _feature_positions(schema: Schema) -> Ints:
-    used = [column.feature and column.kind != "ignored" for column in schema.columns]
-    return np.flatnonzero(used)
-
-
-def feature_hashes(table: Table) -> Hashes:
-    return fingerprints(table, table.schema.derive(_feature_positions))
-
-
-def rounded(table: Table) -> Table:
-    """In float32, where a row is the same from a Parquet file and from its CSV export."""
-    return Table(table.schema, table.values.astype(np.float32).astype(np.float64), table.unseen)
-
-
-def row_hashes(table: Table, labels: Ints, *, exact: bool = False) -> Hashes:
-    features = feature_hashes(table if exact else rounded(table))
-    return features + labels.astype(np.uint64) * _LABEL_STRIDE
-
-
-def pack_hashes(table: Table, labels: Ints) -> bytes:
-    return pack(float32_hashes=row_hashes(table, labels))
-
-
-def _comparable(blobs: Blobs, digest: str, table: Table, labels: Ints) -> tuple[Hashes, Hashes]:
-    """Stored hashes, and those of these rows by the same rule."""
-    [(rule, known)] = unpack(blobs.read(digest)).items()
-    return known, row_hashes(table, labels, exact=rule == "hashes")
-
-
-def seen_hashes(
-    blobs: Blobs, version: Version, table: Table, labels: Ints
-) -> Iterator[tuple[Hashes, Hashes]]:
-    """The version's hashes beside these rows': for its training rows, and its calibration rows."""
-    calibration = version.record.calibration
-    for digest in (version.record.box.training_blob, calibration and calibration.hashes_blob):
-        if digest:
-            yield _comparable(blobs, digest, table, labels)
-
-
-def refuse_training_rows(blobs: Blobs, version: Version, table: Table, labels: Ints) -> None:
-    if (digest := version.record.box.training_blob) is None:
-        return
-    overlap = measure_overlap(*_comparable(blobs, digest, table, labels))
-    if overlap.excessive:
-        raise RowsSeenInTraining(
-            f"{overlap.matching_rows:,} of these {len(table):,} rows are ones that {version} was "
-            f"trained on, where {overlap.natural_rate:.0%} would repeat by nature. The model is "
-            "too sure of them, so its sets would be too small. Send rows that it has never seen."
-        )
-
-
-def refuse_stored_rows(known: Hashes, hashes: Hashes) -> None:
-    overlap = measure_overlap(known, hashes)
-    if overlap.excessive:
-        raise RowsAlreadyStored(
-            f"{overlap.matching_rows:,} of these {len(hashes):,} rows are among those that the "
-            f"version was calibrated on, where {overlap.natural_rate:.0%} would repeat by nature. "
-            "Send only new rows."
-        )
-
-
-def refuse_seen_rows(blobs: Blobs, version: Version, reading: Reading) -> None:
-    """Refuse rows that the version was trained or calibrated on, which would flatter it."""
-    table, labels = reading.table, labels_of(reading)
-    refuse_training_rows(blobs, version, table, labels)
-    if calibration := version.record.calibration:
-        refuse_stored_rows(*_comparable(blobs, calibration.hashes_blob, table, labels))
 
 
 def some_rows(reading: Reading, rows: Ints) -> Reading:

@@ -9,13 +9,15 @@ from weakref import WeakValueDictionary
 import structlog
 
 from coverset.blackbox.base import BlackBox
-from coverset.blackbox.kinds import open_box
+from coverset.blackbox.kinds import KINDS
+from coverset.conformal import Calibrator
 from coverset.errors import CoversetError, RemoteFailed, Unavailable
 from coverset.registry import queries
 from coverset.registry.records import Version
 from coverset.registry.registry import Registry
-from coverset.serving.loaded_version import LoadedVersion, unpack_calibration
+from coverset.serving.loaded_version import LoadedVersion
 from coverset.settings import Settings
+from coverset.storage.packing import unpack
 
 _RETRY_FAILED_LOAD_SECONDS = 2
 
@@ -79,7 +81,7 @@ class Loader:
         loaded.last_used = time.monotonic()
         with self._lock:
             excess = self.nbytes + loaded.nbytes - self._settings.model_cache_bytes
-            # The newest goes on the shelf first, so that a swap never finds neither version.
+            # The newest is added first, so that a swap never finds neither version.
             by_age = sorted(self.loaded.values(), key=lambda each: each.last_used)
             self.loaded[uid] = loaded
             for old in by_age:
@@ -90,12 +92,12 @@ class Loader:
 
     def _open(self, version: Version) -> LoadedVersion:
         record, blobs = version.record, self._registry.blobs
-        contents = frozenset(record.box.blobs)
-        box = self._boxes.get(contents) or open_box(blobs, record.box, self._settings)
-        if record.box.parts:
+        kind, contents = KINDS[record.box.kind], frozenset(record.box.blobs)
+        box = self._boxes.get(contents) or kind.open(record.box, blobs, self._settings)
+        if kind.shares_engines:
             self._boxes[contents] = box
-        if record.calibration is None:
-            return LoadedVersion(version, box, None, self._settings)
-        scores = blobs.read(record.calibration.scores_blob)
-        calibration = unpack_calibration(record.calibration, len(record.box.classes), scores)
-        return LoadedVersion(version, box, calibration, self._settings)
+        calibrator = None
+        if (stored := record.calibration) is not None:
+            arrays = unpack(blobs.read(stored.scores_blob))
+            calibrator = Calibrator.restore(stored.options, stored, arrays, record.box.classes)
+        return LoadedVersion(version, box, calibrator, self._settings)

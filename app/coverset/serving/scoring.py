@@ -1,17 +1,12 @@
-"""The steps that calibration and prediction share: probabilities, u and groups."""
-
-from collections.abc import Callable
-from typing import cast
+"""What calibration and prediction both take from a table: outputs, features and groups."""
 
 import numpy as np
 
-from coverset.arrays import Floats, Ints
-from coverset.blackbox.base import BadRow, BlackBox, LogitBox
+from coverset.arrays import Floats, Hashes, Ints
+from coverset.blackbox.base import BlackBox, Locator, outputs_of
 from coverset.conformal.counting import average_models
-from coverset.conformal.randomization import choose_gain, hashed_u, phase_weights, smooth_u
-from coverset.errors import InvalidInput
-from coverset.registry.records import Spec
-from coverset.service.rows import feature_hashes
+from coverset.conformal.randomization import Features
+from coverset.conformal.strata import Groups
 from coverset.tables.fingerprint import fingerprints
 from coverset.tables.schema import Schema, spell
 from coverset.tables.table import Table
@@ -19,24 +14,12 @@ from coverset.tables.table import Table
 # Probabilities held at once, over all models: 8 MB.
 _CHUNK_CELLS = 2**20
 
-Locator = Callable[[int], str]
-
 
 def chunk_rows(box: BlackBox, n_classes: int) -> int:
     return max(1, _CHUNK_CELLS // (box.n_models * n_classes))
 
 
-def probabilities_of(
-    box: BlackBox, table: Table, locate: Locator, first_row: int = 0, *, logits: bool = False
-) -> Floats:
-    """Shape (models, rows, classes)."""
-    try:
-        return cast(LogitBox, box).logits(table) if logits else box.probabilities(table)
-    except BadRow as bad:
-        raise InvalidInput(f"{locate(first_row + bad.row)}: {bad.reason}") from None
-
-
-def mean_probabilities(
+def mean_outputs(
     box: BlackBox, table: Table, n_classes: int, locate: Locator, *, logits: bool = False
 ) -> Floats:
     """The average over models, of shape (rows, classes), worked out a chunk at a time."""
@@ -44,46 +27,31 @@ def mean_probabilities(
     step = chunk_rows(box, n_classes)
     for start in range(0, len(table), step):
         rows = slice(start, start + step)
-        outputs = probabilities_of(box, table.take(rows), locate, start, logits=logits)
+        outputs = outputs_of(box, table.take(rows), locate, start, logits=logits)
         out[rows] = outputs[0] if logits else average_models(outputs)
     return out
 
 
-def _positions(schema: Schema, *kinds: str) -> Ints:
-    return np.flatnonzero([column.feature and column.kind in kinds for column in schema.columns])
+def _feature_positions(schema: Schema) -> tuple[Ints, Ints, Ints]:
+    """Those of all the features, of the numbers among them, and of the strings."""
+    used = np.array([column.feature and column.kind != "ignored" for column in schema.columns])
+    strings = np.array([column.holds_strings for column in schema.columns])
+    return np.flatnonzero(used), np.flatnonzero(used & ~strings), np.flatnonzero(used & strings)
 
 
-def u_gain(table: Table, seed: int) -> float:
-    return choose_gain(table.values, _positions(table.schema, "number"), seed)
+def feature_hashes(table: Table) -> Hashes:
+    return fingerprints(table, table.schema.derive(_feature_positions)[0])
 
 
-class Randomizer:
-    """Gives each row its u."""
-
-    def __init__(self, schema: Schema, options: Spec, gain: float | None) -> None:
-        self._mode, self._seed = options.randomization, options.seed
-        self._numbers = _positions(schema, "number")
-        self._strings = _positions(schema, "category", "text")
-        self._weights = None
-        if gain is not None:
-            self._weights = phase_weights(len(self._numbers), self._seed, gain)
-        self._offset = hashed_u(np.full(1, 2**63, np.uint64), self._seed)
-
-    def u(self, table: Table, draws: Floats | None) -> Floats:
-        if self._mode == "none":
-            return np.ones(len(table))
-        if self._mode == "fresh":
-            return np.random.default_rng().random(len(table)) if draws is None else draws
-        if self._weights is None:
-            return hashed_u(feature_hashes(table), self._seed)
-        offsets = self._offset
-        if len(self._strings):
-            offsets = hashed_u(fingerprints(table, self._strings), self._seed)
-        return smooth_u(table.values, self._numbers, self._weights, offsets)
+def features_of(table: Table, *, exact: bool = False) -> Features:
+    """With `exact`, the hash takes in the numbers too."""
+    every, numbers, strings = table.schema.derive(_feature_positions)
+    hashed = every if exact else strings
+    return Features(table.values, numbers, fingerprints(table, hashed) if len(hashed) else None)
 
 
-def groups_of(table: Table, column: str) -> tuple[list[str | None], Ints]:
-    """The distinct values of a column, with None for missing, and each row's position in them."""
+def groups_of(table: Table, column: str) -> Groups:
+    """By the distinct values of a column, with None for missing."""
     position = table.schema.positions[column]
     distinct, codes = np.unique(table.values[:, position], return_inverse=True)
     levels = table.levels(position) if table.schema.columns[position].holds_strings else None
@@ -91,4 +59,4 @@ def groups_of(table: Table, column: str) -> tuple[list[str | None], Ints]:
         None if np.isnan(value) else spell(value if levels is None else levels[int(value)])
         for value in distinct.tolist()
     ]
-    return names, codes
+    return Groups(names, codes)

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from coverset.blackbox.base import BadRow
+from coverset.blackbox.declaration import RemoteColumn, RemoteOptions
+from coverset.blackbox.kinds.remote import declare
 from coverset.blackbox.remote import model as remote_model
 from coverset.blackbox.remote.model import Probe, RemoteModel
 from coverset.errors import RemoteFailed
-from coverset.service.remote import RemoteColumn, RemoteOptions, declare
 from coverset.settings import Settings
 from coverset.tables.read.json.source import JsonSource
 from tests.blackbox.remote.stand_in import StandIn, replying, rows_of, serving, softmax

@@ -17,11 +17,12 @@ from coverset.api.schemas.requests import (
     example,
     labelled_source,
 )
+from coverset.conformal.calibrator import Guarantee
 from coverset.errors import ResultWarning
+from coverset.registry.records import Version
 from coverset.service import calibrate as use_case
 from coverset.service.dry_run import Trial, dry_run
 from coverset.service.options import VersionOptions
-from coverset.serving.predictor import Guarantee
 
 router = new_router("calibration")
 
@@ -65,23 +66,21 @@ async def _calibrate(
     receipt: Retry,
     response: Response,
 ) -> responses.Version | Response:
-    def work() -> responses.Version | Response:
-        service = runtime.service
-        # A retry must not depend on the rows that feedback would give now.
-        if not body.dry_run and (number := service.registry.outcome(receipt)):
-            return created(response, service.registry.version(name, number))
-        with labelled_source(service, name, selector, body, body) as (source, exchangeable):
-            if not body.dry_run:
-                version = use_case.calibrate(
-                    service, name, selector, source, body, receipt, exchangeable
-                )
-                return created(response, version)
-            result = dry_run(service, name, selector, source, body, exchangeable)
-        fields = {**vars(responses.Version.of(result.version)), **vars(result)}
-        report = DryRun.model_validate(fields | {"warnings": result.warnings})
+    service = runtime.service
+
+    def make() -> Version:
+        with labelled_source(service, name, selector, body, body) as (source, picked):
+            return use_case.calibrate(service, name, selector, source, body, receipt, picked)
+
+    def try_out() -> Response:
+        with labelled_source(service, name, selector, body, body) as (source, picked):
+            result = dry_run(service, name, selector, source, body, picked)
+        report = DryRun.model_validate(vars(responses.Version.of(result.version)) | vars(result))
         return Response(report.model_dump_json(), media_type="application/json")
 
-    return await runtime.offload(work)
+    if body.dry_run:
+        return await runtime.offload(try_out)
+    return await created(runtime, name, receipt, response, make)
 
 
 @router.post(

@@ -52,15 +52,13 @@ async def _refit(
     receipt: Retry,
     response: Response,
 ) -> responses.Job:
-    def work() -> Job:
-        service = runtime.service
-        # A retry must not depend on the rows that feedback would give now.
-        if job_id := service.registry.outcome(receipt):
-            return service.queue.get(job_id)
-        with labelled_source(service, name, selector, body, body) as (source, exchangeable):
-            return submit_refit(service, name, selector, source, body, receipt, exchangeable)
+    service = runtime.service
 
-    job = await runtime.offload(work)
+    def submit() -> Job:
+        with labelled_source(service, name, selector, body, body) as (source, picked):
+            return submit_refit(service, name, selector, source, body, receipt, picked)
+
+    job = await runtime.offload(service.registry.once, receipt, submit, service.queue.get)
     response.headers["Location"] = f"/jobs/{job.id}"
     return responses.Job.of(job)
 

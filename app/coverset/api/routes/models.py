@@ -1,7 +1,8 @@
 """Models, versions and aliases."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import File, Path, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,15 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from coverset.api.routing import ModelName, Retry, new_router
 from coverset.api.runtime import Running
 from coverset.api.schemas import responses
-from coverset.api.schemas.requests import ColumnOption, Draws, Label, example
+from coverset.api.schemas.requests import ColumnOption, Draws, example
+from coverset.blackbox.declaration import Declaration
+from coverset.blackbox.kinds.sklearn import draft_upload
 from coverset.blackbox.sklearn.upload.sandbox import inspect_model
+from coverset.conformal.diagnostics.profile import Profile
 from coverset.errors import InvalidInput
-from coverset.fields import Count, Many, Options, PositiveCount
+from coverset.fields import Count, Options
 from coverset.registry import queries, records
 from coverset.service import register
 from coverset.service.activation import not_moved
 from coverset.service.options import ActivationOptions
-from coverset.service.remote import Name, RemoteColumn, RemoteOptions
 from coverset.serving.predictor import Predictor
 from coverset.tables.read.files.options import FileOptions
 
@@ -33,19 +36,9 @@ class ModelList(BaseModel):
     models: list[responses.Model]
 
 
-class NewVersion(Options):
+class NewVersion(Declaration):
     model_config = ConfigDict(
         json_schema_extra=example(kind="probabilities", classes=["cat", "dog", "fox"])
-    )
-
-    kind: Literal["probabilities", "logits", "remote"]
-    classes: Many[Label] = Field(description="In the order of the model's output.")
-    remote: RemoteOptions | None = Field(None, description="Where a `remote` model is served.")
-    columns: Annotated[list[Name | RemoteColumn], Field(min_length=1, fail_fast=True)] | None = (
-        Field(None, description="A `remote` model's columns, in its order.")
-    )
-    n_columns: PositiveCount | None = Field(
-        None, description="Instead of `columns`, where they have no names."
     )
 
 
@@ -68,7 +61,16 @@ class Alias(BaseModel):
     version: int
 
 
-def created(response: Response, version: records.Version) -> responses.Version:
+async def created(
+    runtime: Running,
+    name: str,
+    receipt: Retry,
+    response: Response,
+    make: Callable[[], records.Version],
+) -> responses.Version:
+    """The version that `make` publishes, or that the same request did before."""
+    registry = runtime.service.registry
+    version = await runtime.offload(registry.once, receipt, make, partial(registry.version, name))
     response.headers["Location"] = f"/models/{version.model}/versions/{version.number}"
     return responses.Version.of(version, warnings=[*version.record.warnings, *not_moved(version)])
 
@@ -99,21 +101,8 @@ async def create_version(
     runtime: Running, name: NewName, body: NewVersion, receipt: Retry, response: Response
 ) -> responses.Version:
     """Register a black box that runs elsewhere."""
-    service, columns = runtime.service, body.columns or body.n_columns
-    if body.kind != "remote":
-        if body.remote or columns:
-            raise InvalidInput(
-                f"`remote`, `columns` and `n_columns` are for the kind remote. For {body.kind}, "
-                "the columns are the classes."
-            )
-        add = partial(register.register_precomputed, service, name, body.kind)
-    elif body.remote is None:
-        raise InvalidInput("The kind remote needs `remote`, with its `url` and `protocol`.")
-    elif columns is None or (body.columns and body.n_columns):
-        raise InvalidInput("The kind remote needs either `columns` or `n_columns`, and not both.")
-    else:
-        add = partial(register.register_remote, service, name, body.remote, columns)
-    return created(response, await runtime.offload(add, body.classes, receipt))
+    make = partial(register.register_declared, runtime.service, name, body, receipt)
+    return await created(runtime, name, receipt, response, make)
 
 
 @router.post("/models/{name}/versions/file", status_code=201)
@@ -132,10 +121,14 @@ async def create_version_file(
 
     def upload() -> records.Version:
         source = form.open(file.file.read(), file.filename, limits) if file else None
-        inspect = partial(inspect_model, form.model.file.read(), limits)
-        return register.register_model(runtime.service, name, inspect, source, form, receipt)
+        return register.register_model(
+            runtime.service,
+            name,
+            lambda draft: draft_upload(draft, inspect_model(form.model.file.read(), limits)),
+            *(source, form, receipt),
+        )
 
-    return created(response, await runtime.offload(upload))
+    return await created(runtime, name, receipt, response, upload)
 
 
 @router.get("/models/{name}/versions/{number}")
@@ -145,7 +138,7 @@ async def get_version(runtime: Running, name: ModelName, number: Number) -> resp
 
 
 @router.get("/models/{name}/versions/{number}/profile")
-async def get_profile(runtime: Running, name: ModelName, number: Number) -> records.Profile:
+async def get_profile(runtime: Running, name: ModelName, number: Number) -> Profile:
     """The histogram of a version's scores, and its mean set size against α."""
     return (await runtime.load(name, str(number))).derive(Predictor).record.profile
 

@@ -37,7 +37,10 @@ class FeedbackForm(FeedbackOptions, LabelledFileRows):
 async def feedback(runtime: Running, name: ModelName, body: FeedbackRequest) -> Feedback:
     """True labels for rows that were predicted with `ids`, by whichever version answered."""
     read = list_reader(body.ids, body.labels, runtime.settings)
-    return await runtime.offload(give_feedback, runtime.service, name, read, body.new_labels)
+    service = runtime.service
+    return await runtime.offload(
+        give_feedback, service.registry, service.recorder, name, read, body.new_labels
+    )
 
 
 @router.post("/models/{name}/feedback/file")
@@ -47,8 +50,8 @@ async def feedback_file(
     """`feedback`, with the ids and labels in a file. Its other columns are not read."""
 
     def work() -> Feedback:
-        read = file_reader(form.source(runtime.settings))
-        return give_feedback(runtime.service, name, read, form.new_labels)
+        service, read = runtime.service, file_reader(form.source(runtime.settings))
+        return give_feedback(service.registry, service.recorder, name, read, form.new_labels)
 
     return await runtime.offload(work)
 

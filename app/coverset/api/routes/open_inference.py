@@ -19,7 +19,6 @@ from coverset.api.protocols.tensors import holds_strings
 from coverset.api.routes.probes import readyz
 from coverset.api.routing import ModelName, new_router
 from coverset.api.runtime import Running, Runtime
-from coverset.blackbox.kinds import confirm_unchanged
 from coverset.registry.queries import LIVE, NAME_PATTERN
 from coverset.serving.predictor import Predictor
 from coverset.tables.schema import Schema
@@ -131,8 +130,7 @@ async def v2_version_ready(runtime: Running, name: ModelName, version: VersionNa
     """200 if it can answer now. Otherwise the error says why not."""
     loaded = await runtime.load(name, version)
     loaded.derive(Predictor)
-    if loaded.version.record.box.remote:
-        await runtime.offload(confirm_unchanged, loaded.box)
+    await runtime.offload(loaded.confirm)
     return ModelReady(name=name, ready=True)
 
 

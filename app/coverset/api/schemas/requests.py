@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import Annotated, Any
 
 from fastapi import UploadFile
-from pydantic import Field, SkipValidation, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import Field, SkipValidation
 
 from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
-from coverset.fields import Many, Options
+from coverset.fields import Many, Options, StrictLabel
 from coverset.monitoring.recorder import LONGEST_ID
 from coverset.service.context import Service
 from coverset.service.from_feedback import FromFeedback, feedback_source
@@ -18,7 +18,7 @@ from coverset.tables.read.files.options import FileOptions
 from coverset.tables.read.json.source import JsonSource
 from coverset.tables.source import Source
 
-Label = StrictStr | StrictInt | StrictFloat | StrictBool
+Label = StrictLabel
 Cell = float | str | bool | None
 Draws = Annotated[
     Many[Annotated[float, Field(ge=0, le=1)]] | None,
@@ -101,21 +101,21 @@ def labelled_source(
     name: str,
     selector: str | None,
     body: JsonRowsOrFeedback | LabelledFileRows,
-    choices: CalibrationOptions,
+    options: CalibrationOptions,
 ) -> Iterator[tuple[Source, bool]]:
-    """The rows to make a version from, and whether a guarantee may rest on them."""
+    """The rows to make a version from, and whether their labels may have been picked."""
     if isinstance(body, LabelledFileRows):
-        yield body.source(service.settings), True
+        yield body.source(service.settings), False
     elif body.from_feedback is None:
         if body.labels is None:
             raise InvalidInput("`labels`: It is required, unless the rows come `from_feedback`.")
-        yield body.source(service.settings), True
+        yield body.source(service.settings), False
     else:
         for field in ("rows", "records", "columns", "labels", "groups", "group_column", "u"):
             if getattr(body, field, None) is not None:
                 raise InvalidInput(f"`from_feedback` brings its own rows. Leave out `{field}`.")
         try:
-            yield feedback_source(service, name, selector, body.from_feedback, choices)
+            yield feedback_source(service, name, selector, body.from_feedback, options)
         except (RowsSeenInTraining, RowsAlreadyStored) as error:
             fix = "Set `from_feedback.since` past the rows that were used before."
             raise type(error)(f"{error} {fix}") from None

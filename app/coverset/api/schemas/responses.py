@@ -1,18 +1,23 @@
 """Models, versions and jobs as callers see them."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, Field
 
 from coverset.api.schemas.requests import Label
+from coverset.blackbox.kinds import KINDS
+from coverset.blackbox.record import BoxKind
 from coverset.blackbox.remote.endpoint import Layout, WireProtocol, WireType
-from coverset.conformal.options import Method, Randomization, Scope, ScoreName
+from coverset.conformal import guarantees
+from coverset.conformal.calibrator import Guarantee
+from coverset.conformal.fitting import FLOOR_PROBABILITY
+from coverset.conformal.options import Method
+from coverset.conformal.spec import Auto, CalibrationSpec
 from coverset.errors import ResultWarning
+from coverset.fields import all_optional
 from coverset.jobs import queue
 from coverset.registry import records
-from coverset.service.calibration import FLOOR_PROBABILITY
-from coverset.serving.predictor import Guarantee
 from coverset.tables.schema import Kind
 
 
@@ -48,29 +53,25 @@ class RemoteDetail(BaseModel):
     credential: str | None = Field(description="Its name, never its value.")
 
 
-class Version(BaseModel):
+if TYPE_CHECKING:
+    _AsTuned = BaseModel
+else:
+    _AsTuned = all_optional(CalibrationSpec, BaseModel, without=Auto)
+
+
+class Version(_AsTuned):
     """Its calibration's fields are null until it has one."""
 
     model: str
     version: int
     base_version: int | None
-    kind: records.BoxKind
+    kind: BoxKind
     estimator: str | None
-    engine: Literal["compiled", "scikit-learn"] | None
+    engine: str | None = Field(description="`compiled`, or the library that runs it.")
     engine_obstacle: str | None = Field(description="The step that kept it from being compiled.")
     n_models: int
     remote: RemoteDetail | None = None
     method: Method | None = None
-    score: ScoreName | None = None
-    raps_lambda: float | None = None
-    raps_k: int | None = None
-    temperature: float | None = None
-    scope: Scope | None = None
-    group_by: str | None = None
-    randomization: Randomization | None = None
-    seed: int | None = None
-    alpha: float | None = None
-    confidence: float | None = None
     n: int | None = Field(None, description="The number of calibration scores.")
     threshold: float | None = Field(None, description="τ, where there is a single finite one.")
     mean_size: float | None = Field(None, description="Of the calibration rows' own sets.")
@@ -86,7 +87,6 @@ class Version(BaseModel):
     @classmethod
     def of(cls, version: records.Version, **more: Any) -> Self:
         record, box = version.record, version.record.box
-        engine = "compiled" if box.obstacle is None else "scikit-learn"
         return cls.model_validate(
             {
                 "model": version.model,
@@ -94,7 +94,7 @@ class Version(BaseModel):
                 "base_version": record.base_version,
                 "kind": box.kind,
                 "estimator": box.name,
-                "engine": engine if box.parts else None,
+                "engine": KINDS[box.kind].engine_name(box),
                 "engine_obstacle": box.obstacle,
                 "n_models": box.n_models,
                 "remote": box.remote and {**vars(box.remote), "url": box.remote.public_url},
@@ -112,17 +112,15 @@ class Version(BaseModel):
 
 
 def _calibration_fields(calibration: records.CalibrationRecord) -> dict[str, Any]:
-    options, score, floor = calibration.options, calibration.score, calibration.coverage_floor
+    options, method, floor = calibration.options, calibration.method, calibration.coverage_floor
+    target = guarantees.target_coverage(options.alpha)
     return {
-        **vars(options),
-        "method": calibration.method,
-        "raps_lambda": score.raps_lambda if score.name == "raps" else None,
-        "raps_k": score.raps_k if score.name == "raps" else None,
-        "temperature": calibration.temperature,
+        **calibration.tuned(options),
+        "method": method,
         "n": calibration.n,
         "threshold": calibration.threshold,
         "mean_size": calibration.profile.mean_size,
-        "guarantee": Guarantee.of(calibration, options.alpha, calibration.proven),
+        "guarantee": Guarantee(method, options.scope, target, calibration.proven),
         "coverage_floor": None
         if floor is None
         else CoverageFloor(level=floor, probability=options.confidence or FLOOR_PROBABILITY),

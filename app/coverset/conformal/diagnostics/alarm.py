@@ -124,3 +124,49 @@ def _accumulate(covered: Bools, reliefs: Floats, strata: Ints, unlabelled: Ints)
         levels[own] = path[at] = min(max(level, 0.0), _CEILING)
         passed[own] = unlabelled[at]
     return path
+
+
+class Watch:
+    """The alarms of one calibration: over all rows, and in each stratum that has a promise."""
+
+    def __init__(self, n: int, stratum_sizes: Ints | None) -> None:
+        self._n, self._stratum_sizes = n, stratum_sizes
+        # By a calibration's rows and strata, the allowed miss rate at each α that was met.
+        self._miss_rates: dict[tuple[int, int], Floats] = {}
+
+    def look(
+        self,
+        covered: Bools,
+        alphas: Floats,
+        levels: Ints,
+        strata: Ints,
+        factors: tuple[Floats | float, Floats | float],
+        positions: Ints | None = None,
+    ) -> tuple[float, Ints, Bools]:
+        """The highest statistic now, the strata that are raised, and when any alarm was.
+
+        `levels` are positions in `alphas`, which may only grow from one look to the next.
+        `factors` are the allowances overall, and within a stratum.
+        """
+        rates = self._rates(alphas, self._n, 1)[levels] * factors[0]
+        path = statistics(covered, rates, positions=positions)
+        if self._stratum_sizes is None:
+            return float(path[-1]), np.arange(0), path >= THRESHOLD
+        n_strata = int(np.count_nonzero(self._stratum_sizes))
+        # The last, with no rows, stands for all strata that the calibration lacked.
+        sizes, size_of = np.unique(np.append(self._stratum_sizes, 0), return_inverse=True)
+        table = np.array([self._rates(alphas, n, n_strata) for n in sizes.tolist()])
+        rates = table[size_of.take(strata, mode="clip"), levels] * factors[1]
+        own = statistics(covered, rates, strata, positions)
+        newest = np.full(strata.max() + 1, -1)
+        np.maximum.at(newest, strata, np.arange(len(strata)))
+        standing = np.where(newest < 0, 0, own[newest])
+        highest = float(max(path[-1], standing.max()))
+        return highest, np.flatnonzero(standing >= THRESHOLD), np.maximum(path, own) >= THRESHOLD
+
+    def _rates(self, alphas: Floats, n: int, n_strata: int) -> Floats:
+        known = self._miss_rates.get((n, n_strata), np.empty(0))
+        if len(known) < len(alphas):
+            known = np.append(known, healthy_miss_rates(alphas[len(known) :], n, n_strata))
+            self._miss_rates[n, n_strata] = known
+        return known

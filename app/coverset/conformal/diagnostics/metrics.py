@@ -9,11 +9,15 @@ from coverset.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Summary:
+class Coverage:
     n: int
-    n_covered: int
     coverage: float
     coverage_interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Summary(Coverage):
+    n_covered: int
     mean_size: float
     # None where no row is covered.
     mean_size_covered: float | None
@@ -46,26 +50,30 @@ def summarize(covered: Bools, sizes: Ints) -> Summary:
     return summarize_strata(covered, sizes, np.zeros(len(covered), np.int64))[0]
 
 
+def coverage_by_stratum(covered: Bools, strata: Ints) -> dict[int, Coverage]:
+    """For each code in `strata` (counted from 0) that has rows, in rising order."""
+    counts = np.bincount(strata)
+    present = np.flatnonzero(counts)
+    n, hits = counts[present], np.bincount(strata, covered)[present]
+    intervals = zip(*(bound.tolist() for bound in exact_interval(hits, n)), strict=True)
+    figures = map(Coverage, n.tolist(), (hits / n).tolist(), intervals)
+    return dict(zip(present.tolist(), figures, strict=True))
+
+
 def summarize_strata(covered: Bools, sizes: Ints, strata: Ints) -> dict[int, Summary]:
-    """A summary for each code in `strata` (counted from 0) that has rows, in rising order."""
-    row_counts = np.bincount(strata)
-    present = np.flatnonzero(row_counts)
-    n = row_counts[present]
+    """The same, with the sets' sizes."""
     hits, labels, covered_labels, empty, singletons = (
-        np.bincount(strata, weights)[present]
+        np.bincount(strata, weights).tolist()
         for weights in (covered, sizes, sizes * covered, sizes == 0, sizes == 1)
     )
-    lower, upper = exact_interval(hits, n)
     return {
-        stratum: Summary(
-            n=int(n[at]),
+        at: Summary(
+            **vars(own),
             n_covered=int(hits[at]),
-            coverage=float(hits[at] / n[at]),
-            coverage_interval=(float(lower[at]), float(upper[at])),
-            mean_size=float(labels[at] / n[at]),
-            mean_size_covered=float(covered_labels[at] / hits[at]) if hits[at] else None,
-            empty_rate=float(empty[at] / n[at]),
-            singleton_rate=float(singletons[at] / n[at]),
+            mean_size=labels[at] / own.n,
+            mean_size_covered=covered_labels[at] / hits[at] if hits[at] else None,
+            empty_rate=empty[at] / own.n,
+            singleton_rate=singletons[at] / own.n,
         )
-        for at, stratum in enumerate(present.tolist())
+        for at, own in coverage_by_stratum(covered, strata).items()
     }

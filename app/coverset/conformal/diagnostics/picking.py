@@ -4,6 +4,9 @@ Rows are compared only with their neighbours in the order of serving that had th
 that lag, sizes that drift and a changed α therefore show nothing.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from coverset.arrays import Bools, Floats, Ints
@@ -54,3 +57,8 @@ def evidence(positions: Ints, alphas: Floats, sizes: Ints, is_labelled: Bools) -
             if gap := abs(excess[part].sum()):
                 strongest = max(strongest, gap**2 / (2 * (variance[part].sum() + gap / 3)))
     return float(strongest)
+
+
+def shows_picking(evidences: Sequence[float]) -> bool:
+    """Over several versions' rows, which must be no likelier to look picked than one's."""
+    return bool(evidences) and max(evidences) >= THRESHOLD + math.log(len(evidences))

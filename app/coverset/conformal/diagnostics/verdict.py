@@ -1,12 +1,62 @@
 """Whether labelled rows show that a promise is not kept."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
 import numpy as np
 
 from coverset.arrays import Bools, Ints
+from coverset.conformal import guarantees
 from coverset.conformal.diagnostics.metrics import exact_interval
+from coverset.conformal.thresholds import Calibration
 
 # The chance that any stratum of a sound version is found at fault.
 _RISK = 0.02
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On the promise that was made: overall, and for each label or group where that is the scope.
+
+    `unlucky` is a significant shortfall that a sound calibration of this size may have by chance.
+    `strata` are the labels or groups that undercover, and `unlucky_strata` those that are unlucky.
+    """
+
+    status: Literal["ok", "unlucky", "undercovering"]
+    strata: list[str | int | float | bool | None]
+    unlucky_strata: list[str | int | float | bool | None]
+
+
+def judge(
+    calibration: Calibration,
+    alpha: float,
+    covered: Bools,
+    strata: Ints | None,
+    names: Sequence[Any],
+) -> Verdict:
+    """Strata past `names` are those that the calibration lacked."""
+    target, n = guarantees.target_coverage(alpha), calibration.n
+    whole = np.zeros(len(covered), np.int64)
+    below = strata_below(covered, whole, target)
+    at_fault = beyond_luck(
+        covered, whole, below, np.array([n]), np.array([guarantees.rank(n, alpha)])
+    )
+    short = failing = np.empty(0, np.int64)
+    if strata is not None:
+        strata, names = np.minimum(strata, len(names)), [*names, None]
+        sizes, ranks = (
+            np.append(calibration.stratum_sizes, 0),
+            np.append(calibration.ranks(alpha), 1),
+        )
+        short = strata_below(covered, strata, target)
+        failing = beyond_luck(covered, strata, short, sizes, ranks)
+    is_broken, is_short = len(at_fault) or len(failing), len(below) or len(short)
+    return Verdict(
+        "undercovering" if is_broken else "unlucky" if is_short else "ok",
+        [names[at] for at in failing.tolist()],
+        [names[at] for at in np.setdiff1d(short, failing).tolist()],
+    )
 
 
 def strata_below(covered: Bools, strata: Ints, target: float, level: float = 0.95) -> Ints:

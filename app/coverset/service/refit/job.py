@@ -7,19 +7,23 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from coverset.arrays import Floats
-from coverset.blackbox.kinds import PROBE_ROWS, draft_part, draft_probe, engine_files, open_engine
+from coverset.blackbox.kinds.base import draft_probe
+from coverset.blackbox.kinds.sklearn import PROBE_ROWS, draft_part, engine_files, open_engine
+from coverset.blackbox.record import BoxRecord, Part
 from coverset.blackbox.sklearn.training.fitted_schema import fitted_schema
+from coverset.conformal.diagnostics.profile import recombined_rows
 from coverset.jobs.fits import FitInputs, fit_in_parallel
 from coverset.jobs.queue import Job
-from coverset.registry.records import BoxRecord, Part, VersionRecord
+from coverset.registry.records import VersionRecord
 from coverset.service.activation import activation, not_moved
-from coverset.service.calibration import calibrate_rows
+from coverset.service.calibrate import with_calibration
 from coverset.service.context import Service
 from coverset.service.lineage import after_appends, stored_calibration
-from coverset.service.refit.baseline import recombined_rows
-from coverset.service.refit.submit import PLAN_JSON, Plan, draw_folds
-from coverset.service.rows import append_rows, pack_hashes, without_non_features
-from coverset.serving.scoring import mean_probabilities
+from coverset.service.refit.folds import draw_folds
+from coverset.service.refit.submit import PLAN_JSON, Plan
+from coverset.service.rows import append_rows, without_non_features
+from coverset.service.seen_rows import pack_hashes
+from coverset.serving.scoring import mean_outputs
 from coverset.storage.blobs import Draft
 from coverset.storage.packing import LabelledRows
 from coverset.tables.combine import conform, with_known_categories
@@ -62,28 +66,26 @@ def run_refit(service: Service, job: Job) -> None:
         template_blob=plan.template_blob,
     )
     probe_rows = _probe_rows(own)
-    made_up = recombined_rows(own, labels, n_models * len(rows.classes), options.seed)
-    held_out, probed, unseen_outputs = _score(service, box, inputs, probe_rows, made_up)
-    calibrated = calibrate_rows(
-        draft,
-        service.settings,
-        rows,
-        held_out[~rows.trained] if method == "split" else held_out,
-        options,
-        method=method,
-        folds=None if method == "split" else folds,
-        picked_labels=not plan.exchangeable,
-        unseen_outputs=unseen_outputs,
+    made_up = replace(
+        own, values=recombined_rows(own.values, labels, n_models * len(rows.classes), options.seed)
     )
+    held_out, probed, unseen_outputs = _score(service, box, inputs, probe_rows, made_up)
     record = VersionRecord(
         box=replace(box, probe_blob=draft_probe(draft, probe_rows, probed)),
-        calibration=calibrated.record,
         training=plan.training,
         base_version=plan.base_version,
         origin=plan.origin,
         refitted=True,
         appended=plan.stored_blob is not None,
-        warnings=(*job.warnings, *calibrated.warnings),
+        warnings=job.warnings,
+    )
+    record, _ = with_calibration(
+        *(record, draft, service.settings, options, rows),
+        held_out[~rows.trained] if method == "split" else held_out,
+        plan.picked_labels,
+        method=method,
+        folds=None if method == "split" else folds,
+        unseen_probabilities=unseen_outputs,
     )
     activate = activation(service, job.model, plan.activate, plan.live_moved_at, record, new_rows)
     with blobs.storing(draft) as connection:
@@ -104,7 +106,7 @@ def _follow_appends(service: Service, job: Job, plan: Plan) -> Plan:
     plan = replace(
         plan,
         stored_blob=stored.rows_blob,
-        exchangeable=plan.exchangeable and not stored.picked_labels,
+        picked_labels=plan.picked_labels or stored.picked_labels,
         base_version=newer.version.number,
         live_moved_at=newer.live_moved_at,
     )
@@ -151,7 +153,7 @@ def _score(
     for model, file in enumerate(files):
         engine = open_engine(box, [file])
         rows = inputs.folds == model
-        held_out[rows] = mean_probabilities(
+        held_out[rows] = mean_outputs(
             engine, inputs.table.take(rows), n_classes, lambda _: "A held-out row"
         )
         probed.append(engine.probabilities(probe_rows))

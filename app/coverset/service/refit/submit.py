@@ -5,37 +5,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import TypeAdapter
 
-from coverset.arrays import Ints
-from coverset.blackbox.kinds import read_files
+from coverset.blackbox.kinds import KINDS
+from coverset.blackbox.record import BoxRecord
 from coverset.blackbox.sklearn.training.recipes import check_recipe
-from coverset.conformal import assign_folds
-from coverset.conformal.copies import bundle_copies, join_bundles
+from coverset.conformal import CalibrationSpec
 from coverset.errors import (
     InvalidInput,
-    NotRefittable,
     ResultWarning,
-    TooFewRows,
     quote,
     quote_some,
 )
 from coverset.jobs.queue import Job
 from coverset.registry.idempotency import Receipt
-from coverset.registry.records import BoxRecord, Spec, Training, VersionRecord
-from coverset.service.calibration import require_rows
+from coverset.registry.records import Training, VersionRecord
 from coverset.service.context import Service
 from coverset.service.lineage import find_base, stored_calibration
-from coverset.service.options import RefitOptions, resolve_options, resolve_training
+from coverset.service.options import RefitOptions, resolve_spec, resolve_training
+from coverset.service.refit.folds import draw_folds
 from coverset.service.rows import (
     append_rows,
-    feature_hashes,
     labelled_rows,
-    rounded,
     with_column,
     with_usual_names,
     without_non_features,
 )
-from coverset.settings import Limits
-from coverset.storage.blobs import Blobs, Draft
+from coverset.storage.blobs import Draft
 from coverset.storage.packing import LabelledRows
 from coverset.tables.schema import Schema
 from coverset.tables.source import Reading, Source
@@ -45,7 +39,7 @@ from coverset.tables.source import Reading, Source
 class Plan:
     """All that a worker needs for a refit."""
 
-    options: Spec
+    options: CalibrationSpec
     training: Training
     name: str | None
     # The unfitted clone, where the training has no recipe.
@@ -55,8 +49,7 @@ class Plan:
     stored_blob: str | None
     # How many leading columns of the rows are the model's own.
     width: int
-    # False where the labels may have been picked.
-    exchangeable: bool
+    picked_labels: bool
     base_version: int | None
     follows_live: bool
     activate: bool | None
@@ -72,63 +65,61 @@ def submit_refit(
     name: str,
     selector: str | None,
     source: Source,
-    choices: RefitOptions,
+    options: RefitOptions,
     receipt: Receipt | None = None,
-    exchangeable: bool = True,
+    picked_labels: bool = False,
     inherit: bool = True,
 ) -> Job:
-    """Without `inherit`, the choices say everything, as for a new model."""
-    if job_id := service.registry.outcome(receipt):
-        return service.queue.get(job_id)
+    """Without `inherit`, the options say everything, as for a new model."""
     service.queue.require_room()
     blobs, draft = service.registry.blobs, Draft()
     found = find_base(service.registry, name, selector, inherit)
     base = found.version.record if found.version else None
-    training = resolve_training(choices, base, found.predecessor)
-    options = resolve_options(choices, found.predecessor, training.method)
-    if column := choices.group_column or (None if choices.ungrouped else training.group_column):
+    training = resolve_training(options, base, found.predecessor)
+    spec = resolve_spec(options, found.predecessor, training.method)
+    if column := options.group_column or (None if options.ungrouped else training.group_column):
         source.take_groups_from(column)
     template_blob = None
     if training.recipe:
         check_recipe(training.recipe, service.settings)
     elif base:
-        template_blob = _template_blob(blobs, draft, base.box)
+        template_blob = KINDS[base.box.kind].template_blob(base.box, blobs, draft)
 
-    earlier = stored_calibration(found.version) if choices.mode == "append" else None
-    schema, warnings = _choose_columns(source, base, choices, training)
+    earlier = stored_calibration(found.version) if options.mode == "append" else None
+    schema, warnings = _choose_columns(source, base, options, training)
     width = len(schema.columns)
-    if options.group_by is not None:
+    if spec.group_by is not None:
         known = found.predecessor.schema if found.predecessor else None
-        schema = with_column(schema, options.group_by, source, known)
+        schema = with_column(schema, spec.group_by, source, known)
     schema = with_usual_names(schema, source, base.schema if base else None)
     reading = source.read(schema, base.box.classes if base else (), new_classes=True)
-    _check_groups(reading, choices, training)
-    rows = all_rows = labelled_rows(reading, options)
+    _check_groups(reading, options, training)
+    rows = all_rows = labelled_rows(reading, spec)
     if earlier:
         stored = LabelledRows.unpack(blobs.read(earlier.rows_blob))
         all_rows = append_rows(stored, rows)
-        exchangeable &= not earlier.picked_labels
+        picked_labels |= earlier.picked_labels
         if base and not stored.trained.any():
             warnings.append(_training_rows_not_stored(len(stored)))
     group_column = reading.group_column or training.group_column
     training = replace(training, grouped=bool(all_rows.groups), group_column=group_column)
-    _, n_models = draw_folds(all_rows, training, options, service.settings)
-    warnings += _set_aside(options, training)
+    _, n_models = draw_folds(all_rows, training, spec, service.settings)
+    warnings += _set_aside(spec, training)
     if base:
         warnings += _changes(base.box, Schema(schema.columns[:width]), all_rows)
 
     plan = Plan(
-        options=options,
+        options=spec,
         training=training,
         name=training.recipe.name if training.recipe else base.box.name if base else None,
         template_blob=template_blob,
         rows_blob=draft.add(rows.pack()),
         stored_blob=earlier.rows_blob if earlier else None,
         width=width,
-        exchangeable=exchangeable,
+        picked_labels=picked_labels,
         base_version=found.version.number if found.version else None,
         follows_live=found.follows_live,
-        activate=choices.activate,
+        activate=options.activate,
         live_moved_at=found.live_moved_at,
         origin=found.version.origin if found.version else None,
     )
@@ -146,27 +137,14 @@ def submit_refit(
     )
 
 
-def _template_blob(blobs: Blobs, draft: Draft, box: BoxRecord) -> str:
-    if box.template_blob:
-        return box.template_blob
-    if not box.parts:
-        raise NotRefittable(
-            f"A {box.kind} model runs elsewhere, so the service cannot fit it again. Calibrate it "
-            "instead, or name an `estimator` to train on these rows."
-        )
-    from coverset.blackbox.sklearn.training.templates import template_of
-
-    return draft.add(template_of(read_files(blobs, box.parts[0].skops_blob)[0]))
-
-
 def _choose_columns(
-    source: Source, base: VersionRecord | None, choices: RefitOptions, training: Training
+    source: Source, base: VersionRecord | None, options: RefitOptions, training: Training
 ) -> tuple[Schema, list[ResultWarning]]:
     """The base's columns stay, since callers rely on them, unless a new estimator starts over."""
-    removed = choices.exclude or []
+    removed = options.exclude or []
     if base is None:
         return source.infer_schema(removed)
-    if choices.starts_over:
+    if options.starts_over:
         # A column of groups is no feature, even where the groups now come another way.
         unused = [*training.exclude, *filter(None, [training.group_column])]
         schema, warnings = source.infer_schema(removed, base.schema, unused, training.ignored)
@@ -187,12 +165,12 @@ def _choose_columns(
     return replace(schema, columns=tuple(kept)), []
 
 
-def _check_groups(reading: Reading, choices: RefitOptions, training: Training) -> None:
-    if choices.ungrouped:
-        if reading.groups or choices.group_column:
+def _check_groups(reading: Reading, options: RefitOptions, training: Training) -> None:
+    if options.ungrouped:
+        if reading.groups or options.group_column:
             raise InvalidInput("`ungrouped` is for rows without `groups` or a `group_column`.")
-    elif reading.groups is None and choices.group_column:
-        raise InvalidInput(f"`group_column` is {quote(choices.group_column)}, which is no column.")
+    elif reading.groups is None and options.group_column:
+        raise InvalidInput(f"`group_column` is {quote(options.group_column)}, which is no column.")
     elif reading.groups is None and training.grouped:
         where = f" from the column {quote(training.group_column)}" if training.group_column else ""
         raise InvalidInput(
@@ -201,11 +179,11 @@ def _check_groups(reading: Reading, choices: RefitOptions, training: Training) -
         )
 
 
-def _set_aside(options: Spec, training: Training) -> list[ResultWarning]:
-    if not options.set_aside:
+def _set_aside(spec: CalibrationSpec, training: Training) -> list[ResultWarning]:
+    if not (unhonoured := spec.set_aside_by(training.method)):
         return []
     message = (
-        f"{training.method} cannot honour {quote_some(list(options.set_aside))}, which will apply "
+        f"{training.method} cannot honour {quote_some(unhonoured)}, which will apply "
         "again at the next calibration. To keep that now, refit with the method split."
     )
     return [ResultWarning("options_set_aside", message)]
@@ -232,52 +210,3 @@ def _changes(old: BoxRecord, schema: Schema, rows: LabelledRows) -> list[ResultW
         message = f"No row has the label {quote_some(gone)}, so no set will hold it."
         warnings.append(ResultWarning("classes_changed", message))
     return warnings
-
-
-def _bundles(rows: LabelledRows) -> Ints | None:
-    """What must share a fold: the rows of a group, and the copies of a row."""
-    table = rounded(rows.table)
-    features = table.values[:, [column.feature for column in table.schema.columns]]
-    copies = bundle_copies(features, feature_hashes(table).view(np.int64), rows.labels)
-    if not rows.groups:
-        return copies
-    codes: dict[str | int, int] = {}
-    keys = (row if group is None else group for row, group in enumerate(rows.groups))
-    groups = np.array([codes.setdefault(key, len(codes)) for key in keys])
-    if copies is None:
-        return groups
-    joined = join_bundles(groups, copies)
-    # A few rows that repeat by nature can chain all the groups together.
-    return joined if 4 * joined.max() >= groups.max() else groups
-
-
-def draw_folds(
-    rows: LabelledRows, training: Training, options: Spec, limits: Limits
-) -> tuple[Ints, int]:
-    """Each row's fold, and the number of models. Model k learns from all folds but k."""
-    if len(np.unique(rows.labels)) < 2:
-        only = quote(rows.classes[rows.labels[0]])
-        raise InvalidInput(f"Every row has the label {only}. A classifier needs at least two.")
-    limits.enforce("max_cells", len(rows) * len(rows.classes), "probabilities")
-    groups = _bundles(rows)
-    units = len(rows) if groups is None else int(groups.max()) + 1
-    what = "groups" if rows.groups else "rows" if groups is None else "distinct rows"
-    if training.method == "cv_plus":
-        limits.enforce("max_folds", n_folds := training.folds, "folds")
-    elif training.method == "split":
-        n_folds = 2
-    else:
-        limits.enforce("max_jackknife_rows", units, f"{what} for {training.method}")
-        n_folds = max(units, 2)
-    if training.method != "split":
-        require_rows(len(rows), options)
-    if units < n_folds:
-        raise TooFewRows(
-            f"{n_folds} folds need at least {n_folds} {what}, and there are {units}. "
-            "Send more, or lower `folds`."
-        )
-    folds = assign_folds(len(rows), n_folds, options.seed, groups)
-    if training.method != "split":
-        return folds, n_folds
-    require_rows(int((folds == 0).sum()), options, "rows in the half that split holds out")
-    return folds, 1

@@ -28,6 +28,7 @@ def upgrade() -> None:
     ).all():
         plan = json.loads(text)
         plan["activate"] = None if plan["activate"] else False
+        plan["picked_labels"] = not plan.pop("exchangeable")
         rewriting = sa.text("UPDATE jobs SET plan = :plan WHERE id = :id")
         connection.execute(rewriting, {"plan": json.dumps(plan), "id": job})
 

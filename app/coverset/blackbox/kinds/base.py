@@ -1,0 +1,59 @@
+"""What sets one kind of black box apart: how it is declared, stored, loaded and refitted."""
+
+from abc import ABC, abstractmethod
+
+from coverset.arrays import Floats
+from coverset.blackbox.base import BlackBox, Locator
+from coverset.blackbox.declaration import Declaration
+from coverset.blackbox.record import BoxRecord
+from coverset.errors import InvalidInput, NotRefittable
+from coverset.settings import Settings
+from coverset.storage.blobs import Blobs, Draft
+from coverset.storage.packing import pack, table_arrays, table_of, unpack
+from coverset.tables.table import Table
+
+
+class Kind(ABC):
+    # Whether a row holds one model's outputs, which say nothing of another model's.
+    rows_are_outputs = False
+    # Whether versions with the same blobs can share one open engine.
+    shares_engines = False
+
+    @abstractmethod
+    def open(self, box: BoxRecord, blobs: Blobs, settings: Settings) -> BlackBox:
+        """Open it, unless it no longer gives its probe rows the stored probabilities."""
+
+    def declare(self, declaration: Declaration, settings: Settings) -> BoxRecord:
+        raise InvalidInput(f"A {declaration.kind} model is uploaded as a file.")
+
+    def engine_name(self, box: BoxRecord) -> str | None:
+        return None
+
+    def gives_logits(self, box: BoxRecord) -> bool:
+        """Whether its engine is a `LogitBox`."""
+        return False
+
+    def confirm(self, engine: BlackBox) -> None:  # noqa: B027
+        """Raise if an open engine no longer runs the model that was calibrated."""
+
+    def renew(
+        self, box: BoxRecord, rows: Table, locate: Locator, draft: Draft, settings: Settings
+    ) -> tuple[BoxRecord, BlackBox] | None:
+        """For a calibration from scratch: the model as it is now, if it can have changed."""
+        return None
+
+    def template_blob(self, box: BoxRecord, blobs: Blobs, draft: Draft) -> str:
+        """An unfitted clone, for a refit."""
+        raise NotRefittable(
+            f"A {box.kind} model runs elsewhere, so the service cannot fit it again. Calibrate it "
+            "instead, or name an `estimator` to train on these rows."
+        )
+
+
+def draft_probe(draft: Draft, rows: Table, probabilities: Floats) -> str:
+    return draft.add(pack(**table_arrays(rows), probabilities=probabilities))
+
+
+def read_probe(blobs: Blobs, digest: str) -> tuple[Table, Floats]:
+    stored = unpack(blobs.read(digest))
+    return table_of(stored), stored["probabilities"]

@@ -1,0 +1,52 @@
+"""What is stored of a black box. Strings named for a blob are its digest."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from coverset.blackbox.remote.endpoint import Endpoint
+from coverset.tables.schema import Label, Schema
+
+BoxKind = Literal["sklearn", "probabilities", "logits", "remote"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of a black box's models, stored together."""
+
+    skops_blob: str
+    programs_blob: str | None
+    obstacle: str | None
+    program_format: int
+    nbytes: int
+
+    @property
+    def blobs(self) -> set[str]:
+        return {self.skops_blob, self.programs_blob or self.skops_blob}
+
+
+@dataclass(frozen=True)
+class BoxRecord:
+    """A black box. Versions that recalibrate it share it, but for a remote one's probe."""
+
+    kind: BoxKind
+    schema: Schema
+    classes: tuple[Label, ...]
+    name: str | None = None
+    n_models: int = 1
+    parts: tuple[Part, ...] = ()
+    probe_blob: str | None = None
+    # Hashes of its training rows, where the service trained it.
+    training_blob: str | None = None
+    # The unfitted clone of an uploaded model that it was fitted from.
+    template_blob: str | None = None
+    remote: Endpoint | None = None
+
+    @property
+    def obstacle(self) -> str | None:
+        """What keeps it from the compiled engine. All its models run on the same one."""
+        return next((part.obstacle for part in self.parts if part.programs_blob is None), None)
+
+    @property
+    def blobs(self) -> set[str]:
+        own = {blob for blob in (self.probe_blob, self.training_blob, self.template_blob) if blob}
+        return own.union(*(part.blobs for part in self.parts))
