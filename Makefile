@@ -3,7 +3,7 @@ PORT ?= 8000
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint pins
+.PHONY: run test test-slow lint generated pins
 
 run: $(VENV)/.run
 	$(BIN)/coverset examples examples
@@ -20,6 +20,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# openapi.json, and the client's types and flags.
+generated: $(VENV)/.dev
+	$(BIN)/python -m tools.generate
 
 # Needs uv. One file pins every extra; an install takes from it only what it asks for.
 pins:

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from coverset.cli.main import app
 from coverset.export import to_skops
 from coverset_client.cli.examples import write_examples
+from coverset_client.transport import Transport
 from tests.client import pumps
 from tests.monitoring.traffic import label, one_label_short, serve
 from tests.samples import CLASSES, as_csv, outputs, probabilities_model
@@ -67,6 +68,57 @@ def test_from_a_table_to_monitored_sets(server, run, name):
     rows.assign(fault="seal").to_csv("wrong.csv", index=False)
     run(f"feedback {name} wrong.csv --id-column pump -l fault")
     assert "undercovering" in run(f"monitor {name}", 3).stdout
+
+
+def test_it_says_when_a_version_did_not_go_live(run, name):
+    first = run(f"fit {name} train.csv {QUICK}")
+    assert ["went", "live", "yes"] in map(str.split, first.stdout.splitlines())
+    assert "did not go live" not in first.stderr
+    joblib.dump(pumps.pipeline(), "model.joblib")
+    rows, labels = pumps.frame(50, 1)
+    rows.assign(fault=labels).to_csv("rows.csv", index=False)
+    lines = [
+        f"calibrate {name} fresh.csv -l fault",
+        f"fit {name} train.csv {QUICK}",
+        f"push {name} model.joblib rows.csv -l fault",
+    ]
+    for number, line in enumerate(lines, 2):
+        result = run(f"{line} --no-activate")
+        assert ["went", "live", "no"] in map(str.split, result.stdout.splitlines())
+        assert f"did not go live. To serve it: coverset promote {name} {number}" in result.stderr
+    job = json.loads(run(f"jobs --model {name} --json").stdout)["jobs"][0]["id"]
+    assert f"Version 3 of {name} did not go live" in run(f"jobs {job} --json").stderr
+    assert "did not go live. Calibrate it first" in run(f"push {name} model.joblib").stderr
+
+
+def test_it_says_when_the_server_held_a_version_back(server, run, name):
+    probabilities_model(server, name)
+    # Rows that differ a little, since equal ones would share their hashed u.
+    shifts = [row * 1e-6 for row in range(300)]
+    sharp = [[0.998 - shift, 0.001 + shift, 0.001] for shift in shifts]
+    flat = [[0.34 - shift, 0.33 + shift, 0.33] for shift in shifts]
+    Path("sharp.csv").write_bytes(as_csv(CLASSES, sharp, ["ant"] * 300))
+    Path("rows.csv").write_bytes(as_csv(CLASSES, flat, list(CLASSES) * 100))
+    run(f"calibrate {name} sharp.csv -l label --activate")
+    result = run(f"calibrate {name} rows.csv -l label --json")
+    assert json.loads(result.stdout)["activated"] is False
+    assert "did not go live" in result.stderr
+
+
+def test_only_the_flags_given_are_sent(run, name, monkeypatch):
+    sent, send = [], Transport.send
+
+    def record(self, method, path, body, **more):
+        sent.append(body.fields)
+        return send(self, method, path, body, **more)
+
+    monkeypatch.setattr(Transport, "send", record)
+    run(f"calibrate {name} fresh.csv -l fault --seed 0 --no-header", 1)
+    run(f"evaluate {name} fresh.csv -l fault", 1)
+    assert sent == [
+        {"label_column": "fault", "seed": 0, "header": False},
+        {"label_column": "fault"},
+    ]
 
 
 def test_a_short_label_fails_the_gate_and_the_monitor(server, run, name):
@@ -168,4 +220,4 @@ def test_help_imports_nothing_slow():
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "--estimator" in loaded
-    assert not {"httpx", "rich", "numpy", "fastapi"}.intersection(loaded)
+    assert not {"httpx", "rich", "numpy", "fastapi", "msgspec"}.intersection(loaded)

@@ -1,8 +1,7 @@
+import gc
 from datetime import UTC, datetime
-from typing import get_type_hints
 
 import joblib
-import msgspec
 import numpy as np
 import pytest
 import sklearn.base
@@ -13,10 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 from coverset import errors
 from coverset.client import JobCancelled
-from coverset_client import options, reports, results
 from tests.client import pumps
 from tests.samples import CLASSES, blobs, coverage, outputs, probabilities_model
-from tests.servers import ok
 
 
 def test_from_an_estimator_to_rolled_back_sets(client, name):
@@ -130,33 +127,9 @@ def test_a_remote_model_needs_an_allowed_host(server, client, name):
         client.register(name, CLASSES, "remote", remote=remote, n_columns=4)
 
 
-@pytest.fixture(scope="module")
-def schemas(server):
-    return ok(server.http.get("/openapi.json"))["components"]["schemas"]
-
-
-def test_results_have_the_fields_of_the_api(schemas):
-    renamed = {"Prediction": "PredictionSets", "Monitor": "MonitorReport"}
-    own = {"Struct", "CsvPrediction", "Coverage", "Summary"}
-    for name, kind in (vars(results) | vars(reports)).items():
-        if isinstance(kind, msgspec.StructMeta) and name not in own:
-            assert set(kind.__struct_fields__) == set(
-                schemas[renamed.get(name, name)]["properties"]
-            )
-
-
-@pytest.mark.parametrize(
-    ("kind", "route"),
-    [
-        (options.PredictOptions, "Predict"),
-        (options.EvaluateOptions, "Evaluate"),
-        (options.VersionOptions, "Calibrate"),
-        (options.RefitOptions, "Refit"),
-        (options.FeedbackOptions, "Feedback"),
-    ],
-)
-def test_options_are_the_fields_of_the_api(schemas, kind, route):
-    fields = {*schemas[f"{route}Request"]["properties"], *schemas[f"{route}Form"]["properties"]}
-    data = {"rows", "records", "file", "labels", "label_column", "id_column", "group_column"}
-    data |= {"dry_run", "ids"}
-    assert set(get_type_hints(kind)) - data == fields - data
+def test_a_large_answer_leaves_the_garbage_collector_on(server, client, name, monkeypatch):
+    probabilities_model(server, name)
+    monkeypatch.setattr(gc, "disable", lambda: pytest.fail("The collector was switched off."))
+    prediction = client.predict_set(name, outputs(20_000, 1)["rows"])
+    assert prediction.mask().sum(axis=1).tolist() == list(map(len, prediction.sets))
+    assert len(repr(prediction)) < 400

@@ -2,15 +2,9 @@
 
 import json
 
-from coverset.api.openapi import document
 from tests.conftest import ROOT
 
 COMMITTED = (ROOT / "openapi.json").read_bytes()
-
-
-def test_the_committed_document_is_current():
-    current = json.loads(document()) == json.loads(COMMITTED)
-    assert current, "Run `python -m coverset.api.openapi`."
 
 
 def test_each_schema_has_a_name_fit_for_a_class():

@@ -21,24 +21,26 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from coverset_client.client import Client, JobCancelled
-    from coverset_client.reports import DryRun, Evaluation, Feedback, Monitor
-    from coverset_client.results import (
+    from coverset_client.answers import (
         Alias,
-        CsvPrediction,
+        DryRun,
+        Evaluation,
+        Feedback,
         Job,
         Model,
-        Prediction,
+        Monitor,
         Profile,
         Version,
     )
+    from coverset_client.client import Client, JobCancelled
+    from coverset_client.results import CsvPrediction, Prediction
     from coverset_client.transport import Unreachable
 else:
 
     def __getattr__(name):
         """The server and `--help` import this package too, and need no HTTP client."""
         if name in __all__:
-            for module in ("client", "reports", "results", "transport"):
+            for module in ("client", "transport"):
                 if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                     return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,35 +4,37 @@ import os
 import time
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Self, Unpack
 
-from coverset_client.batches import Batch, Report
-from coverset_client.bodies import body_of, form, is_path, read_file, rows_and_fields
-from coverset_client.errors import CoversetError, InvalidInput
-from coverset_client.options import (
-    CalibrationOptions,
-    EvaluateOptions,
-    FeedbackOptions,
-    Label,
-    PredictOptions,
-    RefitOptions,
-    RemoteOptions,
-    Selector,
-    VersionOptions,
-)
-from coverset_client.reports import DryRun, Evaluation, Feedback, Monitor
-from coverset_client.results import (
+from coverset_client.answers import (
     Alias,
-    CsvPrediction,
+    DryRun,
+    Evaluation,
+    Feedback,
     Job,
     JobList,
     Model,
     ModelList,
-    Prediction,
+    Monitor,
     Profile,
     Version,
-    decode,
 )
+from coverset_client.batches import Batch, Report
+from coverset_client.bodies import body_of, form, is_path, read_file, rows_and_fields
+from coverset_client.errors import CoversetError, InvalidInput
+from coverset_client.options import (
+    CalibrateOptions,
+    EvaluateOptions,
+    FeedbackOptions,
+    Label,
+    ModelKind,
+    PredictOptions,
+    PushOptions,
+    RefitOptions,
+    RegisterOptions,
+    Selector,
+)
+from coverset_client.results import CsvPrediction, Prediction, decode
 from coverset_client.row_numbers import renumbered, rows_from
 from coverset_client.rows import as_list
 from coverset_client.transport import Transport, error_for
@@ -85,7 +87,7 @@ class Client:
         model: Any,
         data: Any = None,
         labels: Any = None,
-        **options: Unpack[CalibrationOptions],
+        **options: Unpack[PushOptions],
     ) -> Version:
         """Upload a fitted classifier, or a `.skops` or joblib file. With rows that it was not
         trained on, it is calibrated in the same step."""
@@ -102,8 +104,8 @@ class Client:
         self,
         name: str,
         classes: Sequence[Label] | Any,
-        kind: Literal["probabilities", "logits", "remote"] = "probabilities",
-        **options: Unpack[RemoteOptions],
+        kind: ModelKind = "probabilities",
+        **options: Unpack[RegisterOptions],
     ) -> Version:
         """Add a model that runs elsewhere. `classes` are in the order of its output."""
         body = body_of(None, {"kind": kind, "classes": as_list(classes, "classes"), **options})
@@ -116,7 +118,7 @@ class Client:
         labels: Any = None,
         *,
         version: Selector = None,
-        **options: Unpack[VersionOptions],
+        **options: Unpack[CalibrateOptions],
     ) -> Version:
         """Make a new version from labelled rows that the model has never seen."""
         if "dry_run" in options:
@@ -131,7 +133,7 @@ class Client:
         labels: Any = None,
         *,
         version: Selector = None,
-        **options: Unpack[VersionOptions],
+        **options: Unpack[CalibrateOptions],
     ) -> DryRun:
         """Compare what `calibrate` would make with `live`, and store nothing."""
         body = body_of(data, {"labels": labels, **options, "dry_run": True})

@@ -1,85 +1,204 @@
-"""The keyword arguments of the client's methods. Each is the API's field of the same name."""
+# Generated from openapi.json by `make generated`. Do not edit.
+"""The keyword arguments of the client's methods. None leaves one unset."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import Any, Literal, TypedDict
 
 Label = str | int | float | bool
 Selector = int | str | None
+ModelKind = Literal["probabilities", "logits", "remote"]
 
 
-class FileOptions(TypedDict, total=False):
+class RegisterOptions(TypedDict, total=False):
+    remote: Mapping[str, Any] | None
+    "Where a `remote` model is served."
+    columns: Sequence[str | Mapping[str, Any]] | None
+    "A `remote` model's columns, in its order."
+    n_columns: int | None
+    "Instead of `columns`, where they have no names."
+
+
+class PushOptions(TypedDict, total=False):
     decimal: Literal[".", ","] | None
+    "The decimal mark."
     header: bool | None
+    "Whether the file names its columns."
     sheet: str | None
+    "The Excel sheet to read."
     encoding: str | None
-
-
-class ReadOptions(FileOptions, total=False):
-    # Names for the columns of lists or of an array.
+    "The text encoding, such as cp1252."
+    alpha: float | None
+    "The miss rate to serve by default; 0.1."
+    score: Literal["aps", "lac", "raps"] | None
+    "`aps` by default."
+    raps_lambda: float | Literal["auto"] | None
+    "RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split)."
+    raps_k: int | None
+    "The ranks free of RAPS's penalty; 5."
+    scope: Literal["marginal", "label", "label_max", "group"] | None
+    "Where the promise holds; `marginal`."
+    group_by: str | None
+    "The column for the `group` scope."
+    randomization: Literal["hashed", "fresh", "none"] | None
+    "`hashed` by default."
+    seed: int | None
+    "Seeds u, the folds and the fits; 0."
+    confidence: float | None
+    "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+    temperature: float | Literal["auto"] | None
+    "For split: rescales the probabilities. 1 turns it off."
+    activate: bool | None
+    "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
+    u: Any
+    "One number per row, for the randomization `fresh`."
     columns: Sequence[str] | None
 
 
-class SetOptions(ReadOptions, total=False):
+class CalibrateOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    from_feedback: Mapping[str, Any] | None
+    "In place of rows and labels: served rows that have late labels."
     alpha: float | None
-    allow_empty: bool
-    u: Any
-
-
-class PredictOptions(SetOptions, total=False):
-    include: Sequence[Literal["probabilities", "p_values", "u"]]
-    # One for each row, or the name of their column.
-    ids: Any
-
-
-class EvaluateOptions(SetOptions, total=False):
-    by: Sequence[str]
-    seed: int | None
-
-
-class FeedbackOptions(FileOptions, total=False):
-    new_labels: bool
-
-
-class RemoteOptions(TypedDict, total=False):
-    remote: Mapping[str, Any]
-    columns: Sequence[str | Mapping[str, Any]]
-    n_columns: int
-
-
-class CalibrationOptions(ReadOptions, total=False):
-    alpha: float | None
+    "The miss rate to serve by default; 0.1."
     score: Literal["aps", "lac", "raps"] | None
+    "`aps` by default."
     raps_lambda: float | Literal["auto"] | None
+    "RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split)."
     raps_k: int | None
+    "The ranks free of RAPS's penalty; 5."
     scope: Literal["marginal", "label", "label_max", "group"] | None
+    "Where the promise holds; `marginal`."
     group_by: str | None
+    "The column for the `group` scope."
     randomization: Literal["hashed", "fresh", "none"] | None
+    "`hashed` by default."
     seed: int | None
+    "Seeds u, the folds and the fits; 0."
     confidence: float | None
+    "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
     temperature: float | Literal["auto"] | None
-    u: Any
+    "For split: rescales the probabilities. 1 turns it off."
     activate: bool | None
+    "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
+    mode: Literal["replace", "append"] | None
+    "`append` adds the rows to those that the base version stores."
+    u: Any
+    "One number per row, for the randomization `fresh`."
+    decimal: Literal[".", ","] | None
+    "The decimal mark."
+    header: bool | None
+    "Whether the file names its columns."
+    sheet: str | None
+    "The Excel sheet to read."
+    encoding: str | None
+    "The text encoding, such as cp1252."
 
 
-class FromFeedback(TypedDict, total=False):
-    latest: int
-    since: datetime | str
-    until: datetime | str
-    random_sample: bool
-
-
-class VersionOptions(CalibrationOptions, total=False):
-    mode: Literal["replace", "append"]
-    from_feedback: FromFeedback | None
-
-
-class RefitOptions(VersionOptions, total=False):
+class RefitOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    from_feedback: Mapping[str, Any] | None
+    "In place of rows and labels: served rows that have late labels."
+    alpha: float | None
+    "The miss rate to serve by default; 0.1."
+    score: Literal["aps", "lac", "raps"] | None
+    "`aps` by default."
+    raps_lambda: float | Literal["auto"] | None
+    "RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split)."
+    raps_k: int | None
+    "The ranks free of RAPS's penalty; 5."
+    scope: Literal["marginal", "label", "label_max", "group"] | None
+    "Where the promise holds; `marginal`."
+    group_by: str | None
+    "The column for the `group` scope."
+    randomization: Literal["hashed", "fresh", "none"] | None
+    "`hashed` by default."
+    seed: int | None
+    "Seeds u, the folds and the fits; 0."
+    confidence: float | None
+    "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+    temperature: float | Literal["auto"] | None
+    "For split: rescales the probabilities. 1 turns it off."
+    activate: bool | None
+    "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
+    mode: Literal["replace", "append"] | None
+    "`append` adds the rows to those that the base version stores."
     method: Literal["split", "cv_plus", "jackknife_plus", "jackknife_minmax"] | None
+    "`cv_plus` by default."
     folds: int | None
-    # A name, or {"name": ..., "params": {...}}.
+    "For `cv_plus`; 10."
     estimator: str | Mapping[str, Any] | None
+    "By default the base version's, or `random_forest` for a new model."
     exclude: Sequence[str] | None
-    # One for each row, or the name of their column.
+    "Columns to remove."
+    group_column: str | None
+    "Rows with the same value here share a fold. It is no feature."
+    ungrouped: bool | None
+    "These rows have no groups, though the last had."
+    u: Any
+    "One number per row, for the randomization `fresh`."
     groups: Any
-    ungrouped: bool
+    decimal: Literal[".", ","] | None
+    "The decimal mark."
+    header: bool | None
+    "Whether the file names its columns."
+    sheet: str | None
+    "The Excel sheet to read."
+    encoding: str | None
+    "The text encoding, such as cp1252."
+
+
+class PredictOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    alpha: float | None
+    "The miss rate; the version's by default."
+    allow_empty: bool | None
+    "Leave empty sets empty, as the paper does."
+    include: Sequence[Literal["probabilities", "p_values", "u"]] | None
+    "Extras to return. Matrices are in `classes` order."
+    u: Any
+    "One number per row, for the randomization `fresh`."
+    ids: Any
+    "One per row. They are echoed, and the rows are kept for late labels."
+    decimal: Literal[".", ","] | None
+    "The decimal mark."
+    header: bool | None
+    "Whether the file names its columns."
+    sheet: str | None
+    "The Excel sheet to read."
+    encoding: str | None
+    "The text encoding, such as cp1252."
+
+
+class EvaluateOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    alpha: float | None
+    "The miss rate; the version's by default."
+    allow_empty: bool | None
+    "Leave empty sets empty, as the paper does."
+    by: Sequence[str] | None
+    "Columns to break coverage down by. The model need not use them."
+    seed: int | None
+    "Seeds the search for the worst slab."
+    u: Any
+    "One number per row, for the randomization `fresh`."
+    decimal: Literal[".", ","] | None
+    "The decimal mark."
+    header: bool | None
+    "Whether the file names its columns."
+    sheet: str | None
+    "The Excel sheet to read."
+    encoding: str | None
+    "The text encoding, such as cp1252."
+
+
+class FeedbackOptions(TypedDict, total=False):
+    new_labels: bool | None
+    "Take labels that no version knows, and count their rows as missed."
+    decimal: Literal[".", ","] | None
+    "The decimal mark."
+    header: bool | None
+    "Whether the file names its columns."
+    sheet: str | None
+    "The Excel sheet to read."
+    encoding: str | None
+    "The text encoding, such as cp1252."

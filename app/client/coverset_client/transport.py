@@ -130,8 +130,8 @@ class Transport:
         accept: str | None = None,
         **query: str | int | None,
     ) -> httpx.Response:
-        """A form goes to the `/file` twin. What `creates` a version or a job gets a key, by
-        which the server knows a retry; every other request is safe to repeat as it is."""
+        """A form goes to the path's `/file` route. A request that `creates` a version or a job
+        gets an idempotency key; every other one is safe to repeat as it is."""
         headers = self._headers.copy()
         if creates:
             headers["Idempotency-Key"] = uuid.uuid4().hex

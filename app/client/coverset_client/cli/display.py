@@ -10,9 +10,20 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from coverset_client.cli.session import printable
-from coverset_client.reports import Coverage, DryRun, Evaluation, Feedback, Monitor, Summary
-from coverset_client.results import Alias, Guarantee, Job, JobList, Model, ModelList, Version
+from coverset_client.answers import (
+    Alias,
+    DryRun,
+    Evaluation,
+    Feedback,
+    Guarantee,
+    Job,
+    JobList,
+    Model,
+    ModelList,
+    Monitor,
+    Version,
+)
+from coverset_client.cli.terminal import printable, stratum_name
 
 _MOST_LISTED = 12
 # A pipe has no width, and its reader wants each row on one line.
@@ -22,6 +33,8 @@ _PIPE_WIDTH = 10_000
 def _text(value: object) -> str:
     if value is None:
         return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.4g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
     if isinstance(value, datetime):
@@ -51,21 +64,17 @@ def _facts(facts: Mapping[str, object]) -> None:
     _print(["", ""], [(name, fact) for name, fact in facts.items() if fact not in (None, [])])
 
 
-def _promise(guarantee: Guarantee | None) -> str:
+def _target(guarantee: Guarantee | None) -> str:
     if guarantee is None:
         return "not calibrated"
     proven = "none" if guarantee.proven is None else f"{guarantee.proven:.4g}"
     return f"{guarantee.target} {guarantee.scope} by {guarantee.method} (proven: {proven})"
 
 
-def stratum_name(stratum: object) -> str:
-    return "(missing)" if stratum is None else str(stratum)
-
-
-def _breakdown(title: str, parts: Iterable[tuple[object, Coverage]]) -> None:
+def _breakdown(title: str, parts: Iterable[tuple[object, Any]]) -> None:
     rows = [
         (stratum_name(key), part.n, part.coverage, part.coverage_interval)
-        + ((part.mean_size,) if isinstance(part, Summary) else ())
+        + ((part.mean_size,) if hasattr(part, "mean_size") else ())
         for key, part in parts
     ]
     if rows:
@@ -88,10 +97,11 @@ def _version(version: Version) -> None:
             "engine": version.engine,
             "classes": version.classes,
             "columns": version.columns,
-            "target": _promise(version.guarantee),
+            "target": _target(version.guarantee),
             "score": version.score,
             "calibration rows": version.n,
             "mean size": version.mean_size,
+            "went live": version.activated,
         }
     )
 
@@ -105,7 +115,7 @@ def _model(model: Model) -> None:
                 each.version,
                 [alias for alias, number in model.aliases.items() if number == each.version],
                 each.estimator or each.kind,
-                _promise(each.guarantee),
+                _target(each.guarantee),
                 each.n,
                 each.mean_size,
                 each.created_at,
@@ -120,7 +130,7 @@ def _models(listing: ModelList) -> None:
     def row(model: Model) -> tuple[object, ...]:
         number = model.aliases.get("live")
         live = next((each.guarantee for each in model.versions if each.version == number), None)
-        return model.name, len(model.versions), number, live and _promise(live)
+        return model.name, len(model.versions), number, live and _target(live)
 
     _print(["model", "versions", "live", "target"], map(row, listing.models))
 
@@ -143,6 +153,7 @@ def _job(job: Job) -> None:
             "status": job.status,
             "fitted": _fitted(job),
             "version": job.version,
+            "went live": job.activated,
             "error": job.error,
         }
     )
@@ -162,7 +173,7 @@ def _evaluation(report: Evaluation) -> None:
     _facts(
         {
             "version": report.version,
-            "target": _promise(report.guarantee),
+            "target": _target(report.guarantee),
             "verdict": report.verdict.status,
             "undercovering for": list(map(stratum_name, report.verdict.strata)),
             "unlucky for": list(map(stratum_name, report.verdict.unlucky_strata)),
@@ -183,7 +194,7 @@ def _evaluation(report: Evaluation) -> None:
 
 @display.register
 def _dry_run(result: DryRun) -> None:
-    _facts({"target": _promise(result.guarantee), "rows": result.n, "threshold": result.threshold})
+    _facts({"target": _target(result.guarantee), "rows": result.n, "threshold": result.threshold})
     trials = {"candidate": result.candidate, "live": result.live}
     _breakdown("held out", [(name, trial) for name, trial in trials.items() if trial])
 

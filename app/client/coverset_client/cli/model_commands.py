@@ -1,27 +1,26 @@
-"""Commands that make versions, and that look after them and their jobs."""
+"""Commands that make versions, and that manage them and their jobs."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from coverset_client.cli.options import (
-    APPEND,
-    CALIBRATION,
-    FILE,
+from coverset_client.cli import flags
+from coverset_client.cli.session import (
     LABEL_COLUMN,
-    REFIT,
     VERSION,
     LabelColumn,
     Name,
+    Session,
     Table,
+    calls_server,
 )
-from coverset_client.cli.session import Session, calls_server, note
+from coverset_client.cli.terminal import note, working
 
 
 def _follow(session: Session, job_id: str) -> None:
     try:
-        with session.working("Fitting") as progress:
+        with working("Fitting") as progress:
             version = session.client.wait(job_id, progress=progress)
     except KeyboardInterrupt:
         note(f"The job carries on. To stop it: coverset jobs {job_id} --cancel")
@@ -29,7 +28,7 @@ def _follow(session: Session, job_id: str) -> None:
     session.show(version)
 
 
-@calls_server(REFIT, CALIBRATION, APPEND, VERSION, FILE)
+@calls_server(flags.REFIT, VERSION)
 def fit(
     session: Session,
     name: Name,
@@ -39,7 +38,7 @@ def fit(
     **options: Any,
 ) -> None:
     """Fit and calibrate a model from a table."""
-    with session.working("Sending"):
+    with working("Sending"):
         job = session.client.start_refit(name, file, labels, **options)
     if wait:
         _follow(session, job.id)
@@ -47,7 +46,7 @@ def fit(
         session.show(job)
 
 
-@calls_server(CALIBRATION, FILE)
+@calls_server(flags.PUSH)
 def push(
     session: Session,
     name: Name,
@@ -68,12 +67,12 @@ def push(
     """Upload a fitted scikit-learn classifier."""
     if (file is None) != (labels is None):
         raise BadParameter("A file of rows and --label-column go together.")
-    with session.working("Uploading"):
+    with working("Uploading"):
         version = session.client.push(name, model, file, labels, **options)
     session.show(version)
 
 
-@calls_server(CALIBRATION, APPEND, VERSION, FILE)
+@calls_server(flags.CALIBRATE, VERSION)
 def calibrate(
     session: Session,
     name: Name,
@@ -86,7 +85,7 @@ def calibrate(
 ) -> None:
     """Make a new version from rows that the model has never seen."""
     method = session.client.dry_run if dry_run else session.client.calibrate
-    with session.working("Calibrating"):
+    with working("Calibrating"):
         result = method(name, file, labels, **options)
     session.show(result)
 
@@ -96,10 +95,10 @@ def models(
     session: Session, name: Annotated[str | None, Argument(help="The model's name.")] = None
 ) -> None:
     """List the models, or one model's versions."""
-    from coverset_client.results import ModelList
+    from coverset_client.answers import ModelList
 
     client = session.client
-    session.show(ModelList(client.models()) if name is None else client.model(name))
+    session.show(ModelList(models=client.models()) if name is None else client.model(name))
 
 
 @calls_server()
@@ -124,13 +123,13 @@ def jobs(
     limit: Annotated[int, Option(help="The most jobs to list.")] = 20,
 ) -> None:
     """List the newest jobs, or show, wait for or cancel one."""
-    from coverset_client.results import JobList
+    from coverset_client.answers import JobList
 
     client = session.client
     if wait + cancel > (job_id is not None):
         raise BadParameter("Give a job's id, and one of --wait and --cancel.")
     if job_id is None:
-        session.show(JobList(client.jobs(model, status=status, limit=limit)))
+        session.show(JobList(jobs=client.jobs(model, status=status, limit=limit)))
     elif wait:
         _follow(session, job_id)
     else:

@@ -6,19 +6,22 @@ from typing import Annotated, Any
 import typer
 from typer import BadParameter, Option
 
-from coverset_client.cli.options import FILE, SETS, VERSION, LabelColumn, Name, Table
+from coverset_client.cli import flags
 from coverset_client.cli.session import (
+    VERSION,
+    LabelColumn,
+    Name,
     Session,
     Status,
+    Table,
     calls_server,
     json_of,
     leave,
-    note,
-    printable,
 )
+from coverset_client.cli.terminal import note, printable, stratum_name, working
 
 
-@calls_server(SETS, VERSION, FILE)
+@calls_server(flags.PREDICT, VERSION)
 def predict(
     session: Session,
     name: Name,
@@ -30,23 +33,19 @@ def predict(
         str | None,
         Option("--id-column", help="Copied to the output. The server keeps these rows for labels."),
     ] = None,
-    include: Annotated[
-        list[str] | None, Option(help="probabilities, p_values or u. Repeat it for more.")
-    ] = None,
     **options: Any,
 ) -> None:
     """Write a set for each row of a file, as CSV."""
     if output and output.exists() and output.samefile(file):
         raise BadParameter("The output would overwrite the input. Name another file.")
-    options |= {"ids": ids, "include": include}
     if session.as_json:
-        with session.working("Predicting"):
-            prediction = session.client.predict_set(name, file, **options)
+        with working("Predicting"):
+            prediction = session.client.predict_set(name, file, ids=ids, **options)
         session.warn(prediction)
         content = json_of(prediction) + b"\n"
     else:
-        with session.working("Predicting"):
-            table = session.client.predict_csv(name, file, **options)
+        with working("Predicting"):
+            table = session.client.predict_csv(name, file, ids=ids, **options)
         for code in table.warning_codes:
             note(f"Warning ({code}): --json gives it in full.")
         content = table.csv
@@ -58,7 +57,7 @@ def predict(
         typer.echo(content, nl=False)
 
 
-@calls_server(SETS, VERSION, FILE)
+@calls_server(flags.EVALUATE, VERSION)
 def evaluate(
     session: Session,
     name: Name,
@@ -71,24 +70,18 @@ def evaluate(
             "is below this, such as 0.87."
         ),
     ] = None,
-    by: Annotated[
-        list[str] | None, Option(help="A column to break coverage down by. Repeat it for more.")
-    ] = None,
-    seed: Annotated[int | None, Option(help="Seeds the search for the worst slab.")] = None,
     **options: Any,
 ) -> None:
     """Measure coverage on rows that the version has never seen."""
     if min_coverage is not None and not 0 <= min_coverage <= 1:
         raise BadParameter("--min-coverage is a share from 0 to 1, such as 0.87.")
-    with session.working("Evaluating"):
-        report = session.client.evaluate(name, file, labels, by=by or (), seed=seed, **options)
+    with working("Evaluating"):
+        report = session.client.evaluate(name, file, labels, **options)
     session.show(report)
     if min_coverage is None:
         return
     if report.coverage < min_coverage:
         leave(Status.UNDERCOVERING, f"Coverage {report.coverage:.6g} is below {min_coverage}.")
-    from coverset_client.cli.display import stratum_name
-
     coverages = {each.group: each.coverage for each in report.by_group}
     by_stratum: dict[Any, float] = coverages or {
         each.label: each.coverage for each in report.by_label
@@ -99,23 +92,18 @@ def evaluate(
         leave(Status.UNDERCOVERING, f"Coverage is below {min_coverage} for {named}.")
 
 
-@calls_server(FILE)
+@calls_server(flags.FEEDBACK)
 def feedback(
     session: Session,
     name: Name,
     file: Table,
     labels: LabelColumn,
     ids: Annotated[str, Option("--id-column", help="The ids that the rows were sent with.")] = "id",
-    new_labels: Annotated[
-        bool, Option("--new-labels", help="Take labels that no version knows, as misses.")
-    ] = False,
     **options: Any,
 ) -> None:
     """Send the true labels of rows that were predicted with ids."""
-    with session.working("Sending"):
-        answer = session.client.feedback(
-            name, ids, labels, file=file, new_labels=new_labels, **options
-        )
+    with working("Sending"):
+        answer = session.client.feedback(name, ids, labels, file=file, **options)
     session.show(answer)
 
 
@@ -128,5 +116,6 @@ def monitor(session: Session, name: Name, **options: Any) -> None:
         leave(Status.UNDERCOVERING, "The version covers less than it promised. Recalibrate it.")
     if report.status == "unverified":
         leave(
-            Status.UNVERIFIED, "The labels cannot speak for the served rows. Label the others too."
+            Status.UNVERIFIED,
+            "The labelled rows are not a random sample. Label the others too.",
         )

@@ -1,23 +1,40 @@
-"""What the commands that call a server share: the client, the output and the exit codes."""
+"""What the commands that call a server share: arguments, the output and the exit codes."""
 
 import inspect
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NoReturn
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
+from typer import Argument, Option
 
-from coverset_client.cli.options import SERVER, Group
+from coverset_client.cli.terminal import note
 from coverset_client.errors import CoversetError, Overloaded, Unavailable
 
 if TYPE_CHECKING:
     from coverset_client import Client
 
 Command = Callable[..., None]
+Name = Annotated[str, Argument(help="The model's name.")]
+Table = Annotated[
+    Path, Argument(exists=True, dir_okay=False, help="CSV, TSV, Excel, Parquet or JSON Lines.")
+]
+LABEL_COLUMN = Option("--label-column", "-l", help="A name, or a position from 1.")
+LabelColumn = Annotated[str, LABEL_COLUMN]
+VERSION = {"version": Annotated[str | None, Option(help="A number or an alias; live by default.")]}
+_SERVER = {
+    "url": Annotated[
+        str | None, Option(envvar="COVERSET_URL", help="http://127.0.0.1:8000 by default.")
+    ],
+    "key": Annotated[
+        str | None, Option(envvar="COVERSET_KEY", help="The variable keeps it out of `ps`.")
+    ],
+    "as_json": Annotated[bool | None, Option("--json", help="Print the answer as JSON.")],
+}
 
 
 class Status(IntEnum):
@@ -27,15 +44,6 @@ class Status(IntEnum):
     UNDERCOVERING = 3
     TRY_LATER = 4
     UNVERIFIED = 5
-
-
-def printable(text: str) -> str:
-    """Labels and names come from data, and must not steer the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def note(message: str) -> None:
-    typer.echo(printable(message), err=True)
 
 
 def leave(status: Status, message: str) -> NoReturn:
@@ -61,20 +69,15 @@ class Session:
     def warn(self, result: Any) -> None:
         for warning in getattr(result, "warnings", ()):
             note(f"Warning ({warning.code}): {warning.message}")
-
-    @contextmanager
-    def working(self, what: str) -> Iterator[Callable[[int, int], None]]:
-        """A progress bar on a terminal. It pulses until it is told how much is done."""
-        if not sys.stderr.isatty():
-            yield lambda done, total: None
-            return
-        from rich.console import Console
-        from rich.progress import Progress, TimeElapsedColumn
-
-        columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(what, total=None)
-            yield lambda done, total: bar.update(task, completed=done, total=total or None)
+        if getattr(result, "activated", None) is False:
+            model, number = result.model, result.version
+            # A job has no guarantee to show, but its version is always calibrated.
+            step = (
+                f"To serve it: coverset promote {model} {number}"
+                if getattr(result, "guarantee", True)
+                else f"Calibrate it first, with `coverset calibrate --version {number}`."
+            )
+            note(f"Version {number} of {model} did not go live. {step}")
 
 
 def json_of(result: Any) -> bytes:
@@ -98,8 +101,8 @@ def _reporting(as_json: bool) -> Iterator[None]:
         leave(status, f"Error ({error.code}): {error.detail}")
 
 
-def calls_server(*groups: Group) -> Callable[[Command], Command]:
-    """Give a command a `Session` as its first argument, and these options as its `**options`."""
+def calls_server(*groups: dict[str, Any]) -> Callable[[Command], Command]:
+    """Give a command a `Session` as its first argument, and these flags as its `**options`."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -113,7 +116,7 @@ def calls_server(*groups: Group) -> Callable[[Command], Command]:
         parameters = [each for each in own if each.kind != each.VAR_KEYWORD]
         parameters += [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-            for group in (*groups, SERVER)
+            for group in (*groups, _SERVER)
             for name, kind in group.items()
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

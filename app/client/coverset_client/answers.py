@@ -1,0 +1,365 @@
+# Generated from openapi.json by `make generated`. Do not edit.
+"""The server's answers. Fields that a newer server adds are skipped."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from coverset_client.errors import ResultWarning
+
+
+class Guarantee(Struct, kw_only=True):
+    "`target` is 1 − α. `proven` is what theory proves, or null where no theorem applies."
+
+    method: str
+    scope: str
+    target: float
+    proven: float | None
+
+
+class PredictionSets(Struct, kw_only=True):
+    model: str
+    version: int
+    alpha: float
+    guarantee: Guarantee
+    sets: list[list[str | int | float | bool]]
+    "Each with its most probable label first."
+    classes: list[str | int | float | bool]
+    ids: list[str] | None = None
+    probabilities: list[list[float]] | None = None
+    p_values: list[list[float]] | None = None
+    u: list[float] | None = None
+    warnings: list[ResultWarning]
+
+
+class RemoteDetail(Struct, kw_only=True):
+    url: str
+    "Without its query."
+    protocol: str
+    layout: str
+    datatypes: list[str]
+    input: str
+    output: str
+    logits: bool
+    batch_rows: int
+    probe_rows_per_call: int
+    tolerance: float
+    credential: str | None
+    "Its name, never its value."
+
+
+class CoverageFloor(Struct, kw_only=True):
+    "This very calibration's true coverage is at least `level`, with this `probability`."
+
+    level: float
+    probability: float
+
+
+class ColumnDetail(Struct, kw_only=True):
+    name: str
+    kind: str
+    categories: list[str | float]
+    takes_missing: bool
+
+
+class Version(Struct, kw_only=True):
+    "Its calibration's fields are null until it has one."
+
+    model: str
+    version: int
+    base_version: int | None
+    kind: str
+    estimator: str | None
+    engine: str | None
+    engine_obstacle: str | None
+    "The step that kept it from being compiled."
+    n_models: int
+    remote: RemoteDetail | None = None
+    method: str | None = None
+    score: str | None = None
+    raps_lambda: float | None = None
+    raps_k: int | None = None
+    temperature: float | None = None
+    scope: str | None = None
+    group_by: str | None = None
+    randomization: str | None = None
+    seed: int | None = None
+    alpha: float | None = None
+    confidence: float | None = None
+    n: int | None = None
+    "The number of calibration scores."
+    threshold: float | None = None
+    "τ, where there is a single finite one."
+    mean_size: float | None = None
+    "Of the calibration rows' own sets."
+    guarantee: Guarantee | None = None
+    coverage_floor: CoverageFloor | None = None
+    classes: list[str | int | float | bool]
+    columns: list[str]
+    "In the order that `rows` follow."
+    column_details: list[ColumnDetail]
+    created_at: datetime
+    activated: bool | None = None
+    "Whether making it moved `live`."
+    warnings: list[ResultWarning]
+
+
+class Trial(Struct, kw_only=True):
+    "One calibration on the held-out rows. The candidate has no `version`."
+
+    n: int
+    n_covered: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    mean_size: float
+    mean_size_covered: float | None
+    empty_rate: float
+    singleton_rate: float
+    version: int | None
+    threshold: float | None
+
+
+class DryRun(Struct, kw_only=True):
+    "What all the rows would give, and a trial on some that are held out from the rest."
+
+    model: str
+    base_version: int
+    alpha: float
+    n: int
+    threshold: float | None
+    guarantee: Guarantee
+    n_held_out: int
+    candidate: Trial | None
+    live: Trial | None
+    warnings: list[ResultWarning]
+
+
+class Verdict(Struct, kw_only=True):
+    "On the promise that was made: overall, and for each label or group where that is the scope. `unlucky` is a significant shortfall that a sound calibration of this size may have by chance. `strata` are the labels or groups that undercover, and `unlucky_strata` those that are unlucky."
+
+    status: str
+    strata: list[str | int | float | bool | None]
+    unlucky_strata: list[str | int | float | bool | None]
+
+
+class ColumnWeight(Struct, kw_only=True):
+    column: str
+    weight: float
+
+
+class WorstSlab(Struct, kw_only=True):
+    "Found on a quarter of the rows; these figures are of the others that fall in it."
+
+    coverage: float
+    coverage_interval: tuple[float, float]
+    n: int
+    columns: list[ColumnWeight]
+
+
+class LabelSummary(Struct, kw_only=True):
+    n: int
+    n_covered: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    mean_size: float
+    mean_size_covered: float | None
+    empty_rate: float
+    singleton_rate: float
+    label: str | int | float | bool
+
+
+class GroupSummary(Struct, kw_only=True):
+    n: int
+    n_covered: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    mean_size: float
+    mean_size_covered: float | None
+    empty_rate: float
+    singleton_rate: float
+    group: str | None
+
+
+class SizeSummary(Struct, kw_only=True):
+    n: int
+    n_covered: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    mean_size: float
+    mean_size_covered: float | None
+    empty_rate: float
+    singleton_rate: float
+    size: int
+
+
+class ValueSummary(Struct, kw_only=True):
+    "`value` is a category, a number, a range of numbers, or null for missing."
+
+    n: int
+    n_covered: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    mean_size: float
+    mean_size_covered: float | None
+    empty_rate: float
+    singleton_rate: float
+    value: str | None
+
+
+class Gaps(Struct, kw_only=True):
+    "In each breakdown, the farthest that any coverage lies from the target."
+
+    label: float
+    size: float
+    columns: dict[str, float]
+
+
+class CurvePoint(Struct, kw_only=True):
+    alpha: float
+    n: int
+    coverage: float
+    mean_size: float
+
+
+class Evaluation(Struct, kw_only=True):
+    n: int
+    n_covered: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    mean_size: float
+    mean_size_covered: float | None
+    empty_rate: float
+    singleton_rate: float
+    model: str
+    version: int
+    alpha: float
+    guarantee: Guarantee
+    verdict: Verdict
+    worst_slab: WorstSlab | None
+    by_label: list[LabelSummary]
+    by_group: list[GroupSummary]
+    by_size: list[SizeSummary]
+    by_column: dict[str, list[ValueSummary]]
+    largest_gaps: Gaps
+    curve: list[CurvePoint]
+    warnings: list[ResultWarning]
+
+
+class Progress(Struct, kw_only=True):
+    "In models fitted."
+
+    done: int
+    total: int
+
+
+class Job(Struct, kw_only=True):
+    id: str
+    model: str
+    status: str
+    progress: Progress
+    version: int | None
+    "The version that it made."
+    activated: bool | None
+    "Whether it moved `live`."
+    error: str | None
+    error_code: str | None
+    warnings: list[ResultWarning]
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class JobList(Struct, kw_only=True):
+    jobs: list[Job]
+
+
+class Model(Struct, kw_only=True):
+    name: str
+    created_at: datetime
+    aliases: dict[str, int]
+    versions: list[Version]
+
+
+class ModelList(Struct, kw_only=True):
+    models: list[Model]
+
+
+class Profile(Struct, kw_only=True):
+    "How the calibration rows look, for charts and as the baseline of monitoring."
+
+    mean_size: float
+    alphas: list[float]
+    mean_sizes: list[float]
+    score_edges: list[float]
+    score_counts: list[int]
+
+
+class Alias(Struct, kw_only=True):
+    model: str
+    alias: str
+    version: int
+
+
+class Feedback(Struct, kw_only=True):
+    matched: int
+    unknown_ids: list[str]
+    reused_ids: list[str]
+    warnings: list[ResultWarning]
+
+
+class LabelCoverage(Struct, kw_only=True):
+    n: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    label: str | int | float | bool
+
+
+class GroupCoverage(Struct, kw_only=True):
+    n: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    group: str | None
+
+
+class PeriodCoverage(Struct, kw_only=True):
+    n: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    start: datetime
+
+
+class Traffic(Struct, kw_only=True):
+    "What served rows show with no labels."
+
+    served: int
+    mean_size: float | None
+    calibration_mean_size: float
+    unseen_category_share: float | None
+
+
+class Alarm(Struct, kw_only=True):
+    statistic: float = 0.0
+    threshold: float = 14.0
+    last_raised_at: datetime | None = None
+    strata: list[str | int | float | bool | None] = []
+
+
+class Monitor(Struct, kw_only=True):
+    served: int
+    mean_size: float | None
+    calibration_mean_size: float
+    unseen_category_share: float | None
+    model: str
+    version: int
+    status: str
+    labelled: int
+    labelled_share: float | None
+    target: float
+    coverage: float | None
+    coverage_interval: tuple[float, float] | None
+    by_label: list[LabelCoverage]
+    by_group: list[GroupCoverage]
+    over_time: list[PeriodCoverage]
+    recent: Traffic
+    calibration_age_seconds: float
+    alarm: Alarm
+    warnings: list[ResultWarning]

@@ -1,0 +1,199 @@
+# Generated from openapi.json by `make generated`. Do not edit.
+"""Each command's flags, by the keyword that the client takes them as."""
+
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+PUSH: dict[str, Any] = {
+    "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],
+    "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],
+    "sheet": Annotated[str | None, Option(help="The Excel sheet to read.")],
+    "encoding": Annotated[str | None, Option(help="The text encoding, such as cp1252.")],
+    "alpha": Annotated[float | None, Option(help="The miss rate to serve by default; 0.1.")],
+    "score": Annotated[Literal["aps", "lac", "raps"] | None, Option(help="`aps` by default.")],
+    "raps_lambda": Annotated[
+        str | None,
+        Option(
+            help="RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split). [number or auto]"
+        ),
+    ],
+    "raps_k": Annotated[int | None, Option(help="The ranks free of RAPS's penalty; 5.")],
+    "scope": Annotated[
+        Literal["marginal", "label", "label_max", "group"] | None,
+        Option(help="Where the promise holds; `marginal`."),
+    ],
+    "group_by": Annotated[str | None, Option(help="The column for the `group` scope.")],
+    "randomization": Annotated[
+        Literal["hashed", "fresh", "none"] | None, Option(help="`hashed` by default.")
+    ],
+    "seed": Annotated[int | None, Option(help="Seeds u, the folds and the fits; 0.")],
+    "confidence": Annotated[
+        float | None,
+        Option(
+            help="For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+        ),
+    ],
+    "temperature": Annotated[
+        str | None,
+        Option(help="For split: rescales the probabilities. 1 turns it off. [number or auto]"),
+    ],
+    "activate": Annotated[
+        bool | None,
+        Option(
+            help="Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
+        ),
+    ],
+}
+CALIBRATE: dict[str, Any] = {
+    "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],
+    "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],
+    "sheet": Annotated[str | None, Option(help="The Excel sheet to read.")],
+    "encoding": Annotated[str | None, Option(help="The text encoding, such as cp1252.")],
+    "alpha": Annotated[float | None, Option(help="The miss rate to serve by default; 0.1.")],
+    "score": Annotated[Literal["aps", "lac", "raps"] | None, Option(help="`aps` by default.")],
+    "raps_lambda": Annotated[
+        str | None,
+        Option(
+            help="RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split). [number or auto]"
+        ),
+    ],
+    "raps_k": Annotated[int | None, Option(help="The ranks free of RAPS's penalty; 5.")],
+    "scope": Annotated[
+        Literal["marginal", "label", "label_max", "group"] | None,
+        Option(help="Where the promise holds; `marginal`."),
+    ],
+    "group_by": Annotated[str | None, Option(help="The column for the `group` scope.")],
+    "randomization": Annotated[
+        Literal["hashed", "fresh", "none"] | None, Option(help="`hashed` by default.")
+    ],
+    "seed": Annotated[int | None, Option(help="Seeds u, the folds and the fits; 0.")],
+    "confidence": Annotated[
+        float | None,
+        Option(
+            help="For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+        ),
+    ],
+    "temperature": Annotated[
+        str | None,
+        Option(help="For split: rescales the probabilities. 1 turns it off. [number or auto]"),
+    ],
+    "activate": Annotated[
+        bool | None,
+        Option(
+            help="Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
+        ),
+    ],
+    "mode": Annotated[
+        Literal["replace", "append"] | None,
+        Option(help="`append` adds the rows to those that the base version stores."),
+    ],
+}
+REFIT: dict[str, Any] = {
+    "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],
+    "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],
+    "sheet": Annotated[str | None, Option(help="The Excel sheet to read.")],
+    "encoding": Annotated[str | None, Option(help="The text encoding, such as cp1252.")],
+    "alpha": Annotated[float | None, Option(help="The miss rate to serve by default; 0.1.")],
+    "score": Annotated[Literal["aps", "lac", "raps"] | None, Option(help="`aps` by default.")],
+    "raps_lambda": Annotated[
+        str | None,
+        Option(
+            help="RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split). [number or auto]"
+        ),
+    ],
+    "raps_k": Annotated[int | None, Option(help="The ranks free of RAPS's penalty; 5.")],
+    "scope": Annotated[
+        Literal["marginal", "label", "label_max", "group"] | None,
+        Option(help="Where the promise holds; `marginal`."),
+    ],
+    "group_by": Annotated[str | None, Option(help="The column for the `group` scope.")],
+    "randomization": Annotated[
+        Literal["hashed", "fresh", "none"] | None, Option(help="`hashed` by default.")
+    ],
+    "seed": Annotated[int | None, Option(help="Seeds u, the folds and the fits; 0.")],
+    "confidence": Annotated[
+        float | None,
+        Option(
+            help="For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+        ),
+    ],
+    "temperature": Annotated[
+        str | None,
+        Option(help="For split: rescales the probabilities. 1 turns it off. [number or auto]"),
+    ],
+    "activate": Annotated[
+        bool | None,
+        Option(
+            help="Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
+        ),
+    ],
+    "mode": Annotated[
+        Literal["replace", "append"] | None,
+        Option(help="`append` adds the rows to those that the base version stores."),
+    ],
+    "method": Annotated[
+        Literal["split", "cv_plus", "jackknife_plus", "jackknife_minmax"] | None,
+        Option(help="`cv_plus` by default."),
+    ],
+    "folds": Annotated[int | None, Option(help="For `cv_plus`; 10.")],
+    "estimator": Annotated[
+        str | None,
+        Option(
+            help='By default the base version\'s, or `random_forest` for a new model. Such as svc, or {"name": "svc", "params": {"C": 3}}.'
+        ),
+    ],
+    "exclude": Annotated[list[str] | None, Option(help="Columns to remove. Repeat it for more.")],
+    "group_column": Annotated[
+        str | None, Option(help="Rows with the same value here share a fold. It is no feature.")
+    ],
+    "ungrouped": Annotated[
+        bool | None, Option("--ungrouped", help="These rows have no groups, though the last had.")
+    ],
+}
+PREDICT: dict[str, Any] = {
+    "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],
+    "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],
+    "sheet": Annotated[str | None, Option(help="The Excel sheet to read.")],
+    "encoding": Annotated[str | None, Option(help="The text encoding, such as cp1252.")],
+    "alpha": Annotated[float | None, Option(help="The miss rate; the version's by default.")],
+    "allow_empty": Annotated[
+        bool | None, Option("--allow-empty", help="Leave empty sets empty, as the paper does.")
+    ],
+    "include": Annotated[
+        list[str] | None,
+        Option(
+            help="Extras to return. Matrices are in `classes` order. One of probabilities, p_values, u. Repeat it for more."
+        ),
+    ],
+}
+EVALUATE: dict[str, Any] = {
+    "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],
+    "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],
+    "sheet": Annotated[str | None, Option(help="The Excel sheet to read.")],
+    "encoding": Annotated[str | None, Option(help="The text encoding, such as cp1252.")],
+    "alpha": Annotated[float | None, Option(help="The miss rate; the version's by default.")],
+    "allow_empty": Annotated[
+        bool | None, Option("--allow-empty", help="Leave empty sets empty, as the paper does.")
+    ],
+    "by": Annotated[
+        list[str] | None,
+        Option(
+            help="Columns to break coverage down by. The model need not use them. Repeat it for more."
+        ),
+    ],
+    "seed": Annotated[int | None, Option(help="Seeds the search for the worst slab.")],
+}
+FEEDBACK: dict[str, Any] = {
+    "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],
+    "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],
+    "sheet": Annotated[str | None, Option(help="The Excel sheet to read.")],
+    "encoding": Annotated[str | None, Option(help="The text encoding, such as cp1252.")],
+    "new_labels": Annotated[
+        bool | None,
+        Option(
+            "--new-labels",
+            help="Take labels that no version knows, and count their rows as missed.",
+        ),
+    ],
+}

@@ -1,0 +1,1 @@
+"""Scripts for working on coverset. They are not installed."""
