@@ -1,4 +1,4 @@
-"""Array types, and the one way that kernels are compiled."""
+"""Array types, the one way that kernels are compiled, and the kernel that layers share."""
 
 import zlib
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 @cache
 def _source_digest(layer: str) -> int:
-    sources = sorted((Path(__file__).parent / layer).rglob("*.py"))
+    sources = [Path(__file__), *sorted((Path(__file__).parent / layer).rglob("*.py"))]
     return zlib.crc32(b"".join(map(Path.read_bytes, sources)))
 
 
@@ -36,3 +36,11 @@ def subroutine(function: _Function) -> _Function:
     """Compile a part of a kernel. Python cannot call it, which makes it quicker to compile."""
     unwrapped: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(_Function, numba.njit(error_model="numpy", **unwrapped)(function))
+
+
+@kernel
+def mix(bits: np.uint64) -> np.uint64:
+    """SplitMix64's output function, a bijection. Stored hashes rely on it never changing."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))

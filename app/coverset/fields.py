@@ -18,8 +18,11 @@ from pydantic import (
     create_model,
 )
 
+from coverset.errors import Location
+
 _MOST_FINDINGS = 8
 _PLACES = ("body", "query", "path", "header")
+_PER_ROW = ("labels", "groups", "ids", "u")
 _TYPE_PREFIXES = ("constrained-", "function-", "literal[")
 
 
@@ -65,9 +68,10 @@ def explain(errors: Sequence[Mapping[str, Any]]) -> str:
     """Say what validation found, without echoing the input."""
     findings: dict[str, list[str]] = {}
     for error in errors[:_MOST_FINDINGS]:
-        path = [part for part in error["loc"] if isinstance(part, int) or not _is_type(part)]
-        path = path[1:] if len(path) > 1 and path[0] in _PLACES else path
-        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:60]}" for part in path)
+        # A client that sends a batch in pieces can renumber only the row in the location.
+        if "row" in (at := location_of(error)) and at != location_of(errors[0]):
+            continue
+        field = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in _path(error))
         known = {
             "extra_forbidden": "No such field; check its spelling",
             "missing": "It is required",
@@ -75,6 +79,21 @@ def explain(errors: Sequence[Mapping[str, Any]]) -> str:
         message = known.get(error["type"], error["msg"].removeprefix("Value error, "))
         findings.setdefault(field.removeprefix("."), []).append(message)
     return " ".join(f"`{field}`: {', or: '.join(each)}." for field, each in findings.items())
+
+
+def location_of(error: Mapping[str, Any]) -> Location:
+    match _path(error):
+        case [str(field), int(row), *_] if field in _PER_ROW:
+            return {"field": field, "row": row}
+        case [str(field), *_] if error["loc"] != ("body",):
+            return {"field": field}
+    return {}
+
+
+def _path(error: Mapping[str, Any]) -> list[str | int]:
+    path = [p if isinstance(p, int) else p[:60] for p in error["loc"]]
+    path = [part for part in path if isinstance(part, int) or not _is_type(part)]
+    return path[1:] if len(path) > 1 and path[0] in _PLACES else path
 
 
 def _is_type(part: str) -> bool:

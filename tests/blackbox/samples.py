@@ -5,10 +5,13 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model, load_model
+from coverset.blackbox.sklearn.files.skops_file import load_model
 from coverset.blackbox.sklearn.model import SklearnModels
-from coverset.blackbox.sklearn.training.fitting import fit_members, fitted_schema, template_of
+from coverset.blackbox.sklearn.training.fitted_schema import fitted_schema
+from coverset.blackbox.sklearn.training.fitting import fit_members
+from coverset.blackbox.sklearn.training.templates import template_of
 from coverset.blackbox.sklearn.upload.columns import describe
+from coverset.export import to_skops
 from coverset.tables.schema import Column, Schema
 from coverset.tables.table import Table
 
@@ -63,7 +66,7 @@ def number_table(values):
 
 def served(estimator):
     """The schema, and a function from rows to probabilities, after a trip through a file."""
-    loaded = load_model(dump_model(estimator))
+    loaded = load_model(to_skops(estimator))
     schema, classes = describe(loaded)
     engine = SklearnModels([loaded], schema, classes)
     return schema, lambda rows: engine.probabilities(table_of(rows, schema))[0]
@@ -76,7 +79,7 @@ def answers(members, table, classes):
 
 def refit(model, rows, labels, trains, seed=0):
     """The schema of a refit of clones of `model`, and their probabilities for all the rows."""
-    template = template_of(dump_model(model))
+    template = template_of(to_skops(model))
     schema = fitted_schema(template, table_of(rows, describe(model)[0]))
     table = table_of(rows, schema)
     names, codes = np.unique(labels, return_inverse=True)

@@ -10,9 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model, load_model
+from coverset.blackbox.sklearn.files.skops_file import load_model
 from coverset.blackbox.sklearn.upload.sandbox import inspect_model
 from coverset.errors import IncompatibleModel, UnsafeModel
+from coverset.export import to_skops
 from coverset.settings import Limits
 from tests.blackbox.samples import numbers, people, refit, served
 
@@ -87,7 +88,7 @@ def test_a_model_that_stopped_early_is_refitted_without_a_validation_set(make):
 @each_library
 def test_an_upload_lists_its_native_categories(make):
     model, rows = on_categoricals(make())
-    found = inspect_model(dump_model(model.fit(rows, LABELS)), Limits())
+    found = inspect_model(to_skops(model.fit(rows, LABELS)), Limits())
     categories = [column.categories for column in found.schema.columns]
     assert categories == [(), ("007", "NA", "oslo"), (1, 2, 3), ()]
 
@@ -101,7 +102,7 @@ def test_categories_that_xgboost_has_garbled_are_refused():
 
 @each_library
 def test_without_the_extra_the_error_names_it(make, monkeypatch):
-    data = dump_model(make().fit(*numbers()))
+    data = to_skops(make().fit(*numbers()))
     monkeypatch.setitem(sys.modules, make.__name__, None)
     with pytest.raises(IncompatibleModel, match=rf"coverset\[{make.__name__}\]"):
         load_model(data)
@@ -110,7 +111,7 @@ def test_without_the_extra_the_error_names_it(make, monkeypatch):
 @pytest.mark.parametrize("name", ["forcedsplits_filename", "fs", "num_machines", "output_model"])
 def test_lightgbm_settings_that_name_files_or_machines_are_refused(name):
     with pytest.raises(UnsafeModel, match=name):
-        load_model(dump_model(lightgbm(**{name: "2"})))
+        load_model(to_skops(lightgbm(**{name: "2"})))
 
 
 def lightgbm_file_with(monkeypatch, *edits):
@@ -119,7 +120,7 @@ def lightgbm_file_with(monkeypatch, *edits):
     for pattern, replacement in edits:
         state["_handle"] = re.sub(pattern, replacement, state["_handle"], count=1)
     monkeypatch.setattr(type(model.booster_), "__getstate__", lambda _: state)
-    return dump_model(model)
+    return to_skops(model)
 
 
 @pytest.mark.parametrize("field", ["left_child", "split_feature"])
@@ -144,4 +145,4 @@ def test_xgboost_indices_out_of_range_are_refused(field):
     )
     model.get_booster().load_model(bytearray(json.dumps(saved).encode()))
     with pytest.raises(UnsafeModel, match="out of range"):
-        load_model(dump_model(model))
+        load_model(to_skops(model))

@@ -101,8 +101,9 @@ def test_a_masked_cell_is_missing(server, client, name):
 def test_an_error_names_the_callers_row(client, expected, sending, form, bad):
     rows = ROWS.astype({"flow": object if bad == "warm" else float})
     rows.loc[57, "flow"] = bad
-    with pytest.raises(InvalidInput, match=r"^rows\[57\], column ('flow'|2)"):
+    with pytest.raises(InvalidInput, match=r"^rows\[57\], column ('flow'|2)") as caught:
         client.predict_set(PUMPS, form(rows))
+    assert caught.value.location["row"] == 57
 
 
 def test_infinity_in_a_record_or_a_float_array_is_not_sent_as_missing(client):
@@ -114,9 +115,10 @@ def test_infinity_in_a_record_or_a_float_array_is_not_sent_as_missing(client):
 
 def test_a_warning_names_the_callers_row_and_keeps_their_value(client, expected, sending):
     rows = ROWS.copy()
-    rows.loc[41, "site"] = "row 3"
+    rows.loc[41, "site"] = "row 16 rows[16]"
     (warning,) = client.predict_set(PUMPS, rows).warnings
-    assert "'row 3'" in warning.message
+    assert "'row 16 rows[16]'" in warning.message
+    assert warning.location == {"field": "rows", "row": 41, "column": "site"}
     assert "first at rows[41]" in warning.message
 
 

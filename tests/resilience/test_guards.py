@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model
+from coverset.export import to_skops as dump_model
 from tests.blackbox.sklearn.files.test_skops_file import set_node
 from tests.blackbox.sklearn.upload.test_sandbox import OnLoad
 from tests.resilience.tools import QUICK_FIT, ROWS, answer, forest, upload, versions

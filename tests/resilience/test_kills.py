@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model
+from coverset.export import to_skops as dump_model
 from tests.resilience.tools import QUICK_FIT, answer, blob_files, forest, upload, versions
 from tests.samples import as_csv, blobs, outputs, probabilities_model
 from tests.servers import Server, ok

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model
+from coverset.export import to_skops as dump_model
 from tests.resilience.tools import QUICK_FIT, ROWS, answer, database, forest, upload, versions
 from tests.samples import CLASSES, as_csv, blobs, outputs, probabilities_model
 from tests.servers import Server, ok, problem, wait_for

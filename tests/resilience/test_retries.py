@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model
+from coverset.export import to_skops as dump_model
 from tests.resilience.tools import QUICK_FIT, answer, at_once, forest, versions
 from tests.samples import CLASSES, as_csv, blobs, outputs, probabilities_model
 from tests.servers import ok, problem

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model
+from coverset.export import to_skops as dump_model
 from coverset.registry.records import RECORD_JSON
 from coverset.registry.registry import Registry
 from coverset.settings import Settings

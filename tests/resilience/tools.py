@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 from sklearn.ensemble import RandomForestClassifier
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model
+from coverset.export import to_skops as dump_model
 from coverset.storage.stores import MARK
 from tests.samples import blobs
 from tests.servers import ok

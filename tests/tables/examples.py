@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coverset.settings import Limits
-from coverset.tables.read.files.source import FileSource, ReadOptions
+from coverset.tables.read.files.source import FileSource
 from coverset.tables.read.json.source import JsonSource
 from coverset.tables.schema import Column, Schema
 
@@ -22,9 +22,9 @@ def from_json(limits=LIMITS, **fields):
     return JsonSource(limits, **fields)
 
 
-def from_file(data, limits=LIMITS, u=None, **options):
+def from_file(data, limits=LIMITS, **options):
     data = data.encode() if isinstance(data, str) else data
-    return FileSource(data, limits, ReadOptions(**options), u=u)
+    return FileSource(data, limits, options)
 
 
 def rows_of(table):

@@ -65,27 +65,38 @@ class ColumnDetail(Struct, kw_only=True):
 class Version(Struct, kw_only=True):
     "Its calibration's fields are null until it has one."
 
+    alpha: float | None = None
+    "The share of sets that may miss their true label. By default, 0.1."
+    score: str | None = None
+    "How a label's plausibility is measured. By default, aps."
+    raps_lambda: float | None = None
+    "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
+    raps_k: int | None = None
+    "The ranks free of the penalty; 5."
+    scope: str | None = None
+    "Where the promise holds. By default, marginal."
+    group_by: str | None = None
+    "The column that holds the groups."
+    randomization: str | None = None
+    "Where each row's number u comes from. By default, hashed."
+    seed: int | None = None
+    "Seeds u, the folds and the fits. By default, 0."
+    confidence: float | None = None
+    "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+    temperature: float | None = None
+    "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
     model: str
     version: int
     base_version: int | None
     kind: str
     estimator: str | None
     engine: str | None
+    "`compiled`, or the library that runs it."
     engine_obstacle: str | None
     "The step that kept it from being compiled."
     n_models: int
     remote: RemoteDetail | None = None
     method: str | None = None
-    score: str | None = None
-    raps_lambda: float | None = None
-    raps_k: int | None = None
-    temperature: float | None = None
-    scope: str | None = None
-    group_by: str | None = None
-    randomization: str | None = None
-    seed: int | None = None
-    alpha: float | None = None
-    confidence: float | None = None
     n: int | None = None
     "The number of calibration scores."
     threshold: float | None = None
@@ -108,9 +119,9 @@ class Trial(Struct, kw_only=True):
     "One calibration on the held-out rows. The candidate has no `version`."
 
     n: int
-    n_covered: int
     coverage: float
     coverage_interval: tuple[float, float]
+    n_covered: int
     mean_size: float
     mean_size_covered: float | None
     empty_rate: float
@@ -158,9 +169,9 @@ class WorstSlab(Struct, kw_only=True):
 
 class LabelSummary(Struct, kw_only=True):
     n: int
-    n_covered: int
     coverage: float
     coverage_interval: tuple[float, float]
+    n_covered: int
     mean_size: float
     mean_size_covered: float | None
     empty_rate: float
@@ -170,9 +181,9 @@ class LabelSummary(Struct, kw_only=True):
 
 class GroupSummary(Struct, kw_only=True):
     n: int
-    n_covered: int
     coverage: float
     coverage_interval: tuple[float, float]
+    n_covered: int
     mean_size: float
     mean_size_covered: float | None
     empty_rate: float
@@ -182,9 +193,9 @@ class GroupSummary(Struct, kw_only=True):
 
 class SizeSummary(Struct, kw_only=True):
     n: int
-    n_covered: int
     coverage: float
     coverage_interval: tuple[float, float]
+    n_covered: int
     mean_size: float
     mean_size_covered: float | None
     empty_rate: float
@@ -196,9 +207,9 @@ class ValueSummary(Struct, kw_only=True):
     "`value` is a category, a number, a range of numbers, or null for missing."
 
     n: int
-    n_covered: int
     coverage: float
     coverage_interval: tuple[float, float]
+    n_covered: int
     mean_size: float
     mean_size_covered: float | None
     empty_rate: float
@@ -223,9 +234,9 @@ class CurvePoint(Struct, kw_only=True):
 
 class Evaluation(Struct, kw_only=True):
     n: int
-    n_covered: int
     coverage: float
     coverage_interval: tuple[float, float]
+    n_covered: int
     mean_size: float
     mean_size_covered: float | None
     empty_rate: float
@@ -284,7 +295,7 @@ class ModelList(Struct, kw_only=True):
 
 
 class Profile(Struct, kw_only=True):
-    "How the calibration rows look, for charts and as the baseline of monitoring."
+    "The calibration rows' mean set size, also against α, and the histogram of their scores."
 
     mean_size: float
     alphas: list[float]

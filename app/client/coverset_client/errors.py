@@ -2,10 +2,24 @@
 
 import reprlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from operator import not_
+from typing import ClassVar, Unpack
+
+# pydantic refuses the standard library's before Python 3.12.
+from typing_extensions import TypedDict
 
 _LONGEST_QUOTE = 60
+
+
+class Location(TypedDict, total=False):
+    """Where the cause is: the request's `field`, the data `row` from 0, the `column` by name,
+    and a file's `line` (or a sheet's row) from 1."""
+
+    field: str
+    row: int
+    column: str
+    line: int
 
 
 @dataclass(frozen=True)
@@ -14,6 +28,12 @@ class ResultWarning:
 
     code: str
     message: str
+    # No location is written as no key: pydantic reads the metadata, and orjson `__dict__`.
+    location: Location | None = field(default=None, hash=False, metadata={"exclude_if": not_})
+
+    def __post_init__(self) -> None:
+        if not self.location:
+            vars(self).pop("location", None)
 
 
 def quote(value: object) -> str:
@@ -32,6 +52,10 @@ class CoversetError(Exception):
     """A failure whose message names the cause and, where there is one, the fix."""
 
     code: ClassVar[str] = "internal_error"
+
+    def __init__(self, *args: object, **location: Unpack[Location]) -> None:
+        super().__init__(*args)
+        self.location = location or None
 
     @property
     def detail(self) -> str:

@@ -28,25 +28,25 @@ class PushOptions(TypedDict, total=False):
     encoding: str | None
     "The text encoding, such as cp1252."
     alpha: float | None
-    "The miss rate to serve by default; 0.1."
+    "The share of sets that may miss their true label. By default, 0.1."
     score: Literal["aps", "lac", "raps"] | None
-    "`aps` by default."
+    "How a label's plausibility is measured. By default, aps."
     raps_lambda: float | Literal["auto"] | None
-    "RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split)."
+    "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None
-    "The ranks free of RAPS's penalty; 5."
+    "The ranks free of the penalty; 5."
     scope: Literal["marginal", "label", "label_max", "group"] | None
-    "Where the promise holds; `marginal`."
+    "Where the promise holds. By default, marginal."
     group_by: str | None
-    "The column for the `group` scope."
+    "The column that holds the groups."
     randomization: Literal["hashed", "fresh", "none"] | None
-    "`hashed` by default."
+    "Where each row's number u comes from. By default, hashed."
     seed: int | None
-    "Seeds u, the folds and the fits; 0."
+    "Seeds u, the folds and the fits. By default, 0."
     confidence: float | None
     "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
     temperature: float | Literal["auto"] | None
-    "For split: rescales the probabilities. 1 turns it off."
+    "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
     activate: bool | None
     "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
     u: Any
@@ -59,25 +59,25 @@ class CalibrateOptions(TypedDict, total=False):
     from_feedback: Mapping[str, Any] | None
     "In place of rows and labels: served rows that have late labels."
     alpha: float | None
-    "The miss rate to serve by default; 0.1."
+    "The share of sets that may miss their true label. By default, 0.1."
     score: Literal["aps", "lac", "raps"] | None
-    "`aps` by default."
+    "How a label's plausibility is measured. By default, aps."
     raps_lambda: float | Literal["auto"] | None
-    "RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split)."
+    "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None
-    "The ranks free of RAPS's penalty; 5."
+    "The ranks free of the penalty; 5."
     scope: Literal["marginal", "label", "label_max", "group"] | None
-    "Where the promise holds; `marginal`."
+    "Where the promise holds. By default, marginal."
     group_by: str | None
-    "The column for the `group` scope."
+    "The column that holds the groups."
     randomization: Literal["hashed", "fresh", "none"] | None
-    "`hashed` by default."
+    "Where each row's number u comes from. By default, hashed."
     seed: int | None
-    "Seeds u, the folds and the fits; 0."
+    "Seeds u, the folds and the fits. By default, 0."
     confidence: float | None
     "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
     temperature: float | Literal["auto"] | None
-    "For split: rescales the probabilities. 1 turns it off."
+    "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
     activate: bool | None
     "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
     mode: Literal["replace", "append"] | None
@@ -99,25 +99,25 @@ class RefitOptions(TypedDict, total=False):
     from_feedback: Mapping[str, Any] | None
     "In place of rows and labels: served rows that have late labels."
     alpha: float | None
-    "The miss rate to serve by default; 0.1."
+    "The share of sets that may miss their true label. By default, 0.1."
     score: Literal["aps", "lac", "raps"] | None
-    "`aps` by default."
+    "How a label's plausibility is measured. By default, aps."
     raps_lambda: float | Literal["auto"] | None
-    "RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split)."
+    "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None
-    "The ranks free of RAPS's penalty; 5."
+    "The ranks free of the penalty; 5."
     scope: Literal["marginal", "label", "label_max", "group"] | None
-    "Where the promise holds; `marginal`."
+    "Where the promise holds. By default, marginal."
     group_by: str | None
-    "The column for the `group` scope."
+    "The column that holds the groups."
     randomization: Literal["hashed", "fresh", "none"] | None
-    "`hashed` by default."
+    "Where each row's number u comes from. By default, hashed."
     seed: int | None
-    "Seeds u, the folds and the fits; 0."
+    "Seeds u, the folds and the fits. By default, 0."
     confidence: float | None
     "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
     temperature: float | Literal["auto"] | None
-    "For split: rescales the probabilities. 1 turns it off."
+    "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
     activate: bool | None
     "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
     mode: Literal["replace", "append"] | None

@@ -1,28 +1,28 @@
-"""Rows in the server's messages, renumbered as the caller has them."""
+"""The rows that errors and warnings name, renumbered as the caller has them."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from coverset_client.errors import CoversetError, ResultWarning
-
-# Only where the server puts a place, so that the caller's own quoted values stay as they are.
-_PLACE = re.compile(
-    r"(?:^|(?<=`)|(?<=first at )|(?<=first on )|(?<=, but ))"
-    r"(?:(?P<list>rows|records|ids|u)\[(?P<index>\d+)\]|row (?P<line>\d+))"
-)
+from coverset_client.errors import CoversetError, Location, ResultWarning
 
 
-def _renumber(message: str, start: int) -> str:
-    def place(match: re.Match[str]) -> str:
-        index = int(match["index"]) if match["list"] else int(match["line"]) - 1
-        return f"{match['list'] or 'rows'}[{start + index}]"
-
-    return _PLACE.sub(place, message)
+def _renumber(
+    message: str, at: Location | None, start: int, split: Callable[[str, str, int], list[str]]
+) -> tuple[str, Location | None]:
+    if not at or "row" not in at:
+        return message, at
+    # Rows that are in no field went as Parquet, whose messages count from 1.
+    sent = f"{at['field']}[{at['row']}]" if "field" in at else f"row {at['row'] + 1}"
+    at = {"field": "rows", **at, "row": start + at["row"]}
+    return f"{at['field']}[{at['row']}]".join(split(message, sent, 1)), at
 
 
 def renumbered(warnings: Iterable[ResultWarning], start: int) -> list[ResultWarning]:
-    return [ResultWarning(warning.code, _renumber(warning.message, start)) for warning in warnings]
+    # A warning names its row after it quotes the caller's values, and an error before.
+    return [
+        ResultWarning(each.code, *_renumber(each.message, each.location, start, str.rsplit))
+        for each in warnings
+    ]
 
 
 @contextmanager
@@ -31,5 +31,6 @@ def rows_from(start: int) -> Iterator[None]:
     try:
         yield
     except CoversetError as error:
-        error.args = (_renumber(error.detail, start),)
+        detail, error.location = _renumber(error.detail, error.location, start, str.split)
+        error.args = (detail,)
         raise

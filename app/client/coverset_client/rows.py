@@ -197,5 +197,8 @@ class Rows:
                 column = self.columns[key] if self.columns and key < len(self.columns) else key
                 raise InvalidInput(
                     f"{self.field}[{at}], column {quote(column)}: {cells[key]} is not finite. "
-                    "Send a finite number, or None for a missing value."
+                    "Send a finite number, or None for a missing value.",
+                    field=self.field,
+                    row=at,
+                    column=str(column),
                 )

@@ -44,6 +44,7 @@ class Unreachable(Unavailable):
 class _Problem(msgspec.Struct):
     code: str
     detail: str
+    location: errors.Location = {}
 
 
 @dataclass(slots=True)
@@ -79,7 +80,9 @@ def _failure(response: httpx.Response) -> CoversetError:
             f"{response.url.netloc.decode()} answered {response.status_code} "
             f"{response.reason_phrase}, not as coverset does. Check the URL and any proxy."
         )
-    return error_for(problem.code, problem.detail)
+    error = error_for(problem.code, problem.detail)
+    error.location = problem.location or None
+    return error
 
 
 def _pause(attempt: int, retry_after: str) -> float:

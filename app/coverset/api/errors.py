@@ -2,19 +2,19 @@
 
 import re
 from http import HTTPStatus
-from typing import Any
+from typing import Annotated, Any
 
 import orjson
 import structlog
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, WithJsonSchema
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from coverset import errors
 from coverset.api.protocols.messages import InferenceError, InvocationError, reference
-from coverset.errors import CoversetError
-from coverset.fields import explain
+from coverset.errors import CoversetError, Location
+from coverset.fields import explain, location_of
 
 MEDIA_TYPE = "application/problem+json"
 _JSON = "application/json"
@@ -63,6 +63,10 @@ class Problem(BaseModel):
     status: int
     code: str = Field(description="Stable: branch on this.")
     detail: str = Field(description="The cause and the fix, for people.")
+    # Inline, since `$defs` inside a component break SDK generators.
+    location: Annotated[Location, WithJsonSchema(TypeAdapter(Location).json_schema())] = Field(
+        default_factory=Location
+    )
 
 
 def _error_model(path: str) -> type[BaseModel]:
@@ -97,7 +101,8 @@ def as_coverset_error(error: Exception) -> CoversetError:
         if isinstance(candidate, CoversetError):
             return candidate
     if isinstance(error, RequestValidationError | ValidationError):
-        return errors.InvalidInput(explain(error.errors()))
+        found = error.errors()
+        return errors.InvalidInput(explain(found), **location_of(found[0]))
     if isinstance(error, HTTPException):
         if error.status_code == 404:
             return errors.NotFound("There is no such route. /docs lists them.")
@@ -118,8 +123,9 @@ def problem_response(error: CoversetError, path: str) -> Response:
     headers = _HEADERS.get(status, {})
     if model is Problem:
         title = HTTPStatus(status).phrase
-        body = {"type": "about:blank", "title": title, "status": status, "code": error.code}
-        return Response(orjson.dumps(body | {"detail": detail}), status, headers, MEDIA_TYPE)
+        problem = {"type": "about:blank", "title": title, "status": status, "code": error.code}
+        problem |= {"detail": detail} | ({"location": error.location} if error.location else {})
+        return Response(orjson.dumps(problem), status, headers, MEDIA_TYPE)
     if model is InferenceError:
         body = {"error": detail}
     else:

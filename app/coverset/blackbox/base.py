@@ -6,6 +6,7 @@ from typing import Protocol, cast
 
 from coverset.arrays import Floats
 from coverset.errors import InvalidInput
+from coverset.tables.source import where
 from coverset.tables.table import Table
 
 # Names a row as its sender would find it.
@@ -69,4 +70,5 @@ def outputs_of(
     try:
         return cast(LogitBox, box).logits(table) if logits else box.probabilities(table)
     except BadRow as bad:
-        raise InvalidInput(f"{locate(first_row + bad.row)}: {bad.reason}") from None
+        place = locate(first_row + bad.row)
+        raise InvalidInput(f"{place}: {bad.reason}", **where(place)) from None

@@ -131,7 +131,7 @@ def _applicable(values: Mapping[str, Any], refuse: Container[str]) -> dict[str, 
         if (obstacle := _obstacle(name, values)) is None:
             kept[name] = values[name]
         elif name in refuse:
-            raise InvalidInput(f"`{name}` {obstacle}. Leave it out.")
+            raise InvalidInput(f"`{name}` {obstacle}. Leave it out.", field=name)
     return kept
 
 

@@ -11,7 +11,7 @@ from distributed import Client, Future, KilledWorker
 from joblib.parallel import Parallel, ParallelBackendBase
 
 from coverset.errors import IncompatibleModel, Unavailable
-from coverset.jobs.parallel import AS_THEY_FINISH, FitProcessDied
+from coverset.jobs.local import AS_THEY_FINISH, FitProcessDied
 
 _CONNECT_SECONDS = 5
 _ONE_TASK_AT_A_TIME = threading.Lock()

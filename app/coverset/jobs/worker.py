@@ -1,16 +1,18 @@
-"""Runs jobs one at a time, in its process's main thread."""
+"""Runs jobs one at a time, in its process's main thread, and their fits in other processes."""
 
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import structlog
 
+from coverset.blackbox.base import Member
 from coverset.errors import CoversetError, TooLarge, Unavailable
-from coverset.jobs.parallel import FitProcessDied
+from coverset.jobs.local import FitInputs, FitProcessDied, fit, on_this_machine
 from coverset.jobs.queue import Disowned, Job, Queue
 from coverset.settings import Settings
 
@@ -125,3 +127,19 @@ class Worker:
                     self._queue.renew(job)
         except Disowned:
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
+
+
+def fit_in_parallel(
+    inputs: FitInputs, batches: Sequence[range], settings: Settings
+) -> Generator[tuple[range, list[Member]], None, None]:
+    """Yield each batch of models as it is done. Closing the generator ends the fits."""
+    from joblib import delayed
+
+    if settings.dask_address:
+        from coverset.jobs.dask import on_cluster
+
+        place = on_cluster(settings.dask_address, inputs)
+    else:
+        place = on_this_machine(inputs, settings)
+    with warnings.catch_warnings(action="ignore", category=UserWarning), place as (run, shared):
+        yield from run(delayed(fit)(shared, models) for models in batches)

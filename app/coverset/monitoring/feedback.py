@@ -15,7 +15,7 @@ from coverset.storage.group_commit import ROWS_AT_ONCE
 from coverset.tables.read.labels import match_json_labels
 from coverset.tables.read.side_lists import check_length
 from coverset.tables.schema import Label, Schema, spell
-from coverset.tables.source import Reading, Source
+from coverset.tables.source import Reading, Source, entries_of, where
 from coverset.tables.table import Table
 
 _NO_COLUMNS = Schema(())
@@ -38,7 +38,7 @@ def list_reader(ids: list[str], labels: Sequence[object], limits: Limits) -> Lab
         check_length("labels", labels, len(ids))
         codes, extended = match_json_labels(labels, classes, limits, new_classes=new)
         table = Table(_NO_COLUMNS, np.empty((len(ids), 0)))
-        return Reading(table, "labels[{}]".format, codes, extended, ids=ids)
+        return Reading(table, entries_of("labels"), codes, extended, ids=ids)
 
     return read
 
@@ -95,6 +95,7 @@ def _by_id(reading: Reading) -> dict[str, int]:
             raise InvalidInput(
                 f"{reading.locate(row)}: the id {quote(row_id)} has the label "
                 f"{quote(reading.classes[code])}, but {quote(reading.classes[codes[row_id]])} at "
-                f"{reading.locate(reading.ids.index(row_id))}. Keep the right one."
+                f"{reading.locate(reading.ids.index(row_id))}. Keep the right one.",
+                **where(reading.locate(row)),
             )
     return codes

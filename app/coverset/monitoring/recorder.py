@@ -20,6 +20,7 @@ from coverset.settings import Settings
 from coverset.storage.database import Database
 from coverset.storage.group_commit import ROWS_AT_ONCE, GroupCommit, Writer
 from coverset.tables.schema import Schema
+from coverset.tables.source import where
 from coverset.tables.table import Table
 
 LONGEST_ID = 255
@@ -127,10 +128,9 @@ class Recorder:
         """Keep any number of rows, a transaction at a time. Returns the ids that are reused."""
         ids, table = prediction.reading.ids or [], prediction.reading.table
         if len(longest := max(ids, key=len)) > LONGEST_ID:
-            raise InvalidInput(
-                f"{prediction.reading.locate(ids.index(longest))}: the id {quote(longest)} is too "
-                f"long. Use at most {LONGEST_ID} characters."
-            )
+            place = prediction.reading.locate(ids.index(longest))
+            problem = f"the id {quote(longest)} is too long. Use at most {LONGEST_ID} characters."
+            raise InvalidInput(f"{place}: {problem}", **where(place))
         step = min(ROWS_AT_ONCE, _CELLS_AT_ONCE // len(table.schema.columns) + 1)
         reused, first_member = [], 0
         for start in range(0, len(ids), step):

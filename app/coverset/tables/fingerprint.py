@@ -3,7 +3,7 @@
 import numpy as np
 import xxhash
 
-from coverset.arrays import Floats, Hashes, Ints, kernel
+from coverset.arrays import Floats, Hashes, Ints, kernel, mix
 from coverset.tables.schema import Schema, spell
 from coverset.tables.table import Table
 
@@ -63,8 +63,4 @@ def _hash_rows(values: Floats, positions: Ints, starts: Ints, levels: Hashes, ou
                 else:
                     # Adding zero turns -0.0 into 0.0.
                     word = np.float64(value + 0.0).view(np.uint64)
-                # A step of SplitMix64, which is a bijection in which every bit moves every other.
-                state = (out[row] ^ word) + _START
-                state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-                state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-                out[row] = state ^ (state >> np.uint64(31))
+                out[row] = mix((out[row] ^ word) + _START)

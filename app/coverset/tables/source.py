@@ -2,12 +2,33 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self, Unpack
 
 from coverset.arrays import Floats, Ints
-from coverset.errors import ResultWarning
+from coverset.errors import Location, ResultWarning
 from coverset.tables.schema import Column, Label, Schema
 from coverset.tables.table import Table
+
+
+class Place(str):
+    """A row as a message names it, which also knows its `Location`."""
+
+    location: Location
+
+    def __new__(cls, text: str, **location: Unpack[Location]) -> Self:
+        place = super().__new__(cls, text)
+        place.location = location
+        return place
+
+
+def where(place: str, **more: Unpack[Location]) -> Location:
+    """The location of what a `locate` gave. Plain words, such as "a stored row", have none."""
+    return (place.location | more) if isinstance(place, Place) else more
+
+
+def entries_of(name: str) -> Callable[[int], Place]:
+    """The `locate` of a JSON list."""
+    return lambda row: Place(f"{name}[{row}]", field=name, row=row)
 
 
 @dataclass(slots=True)
@@ -15,7 +36,7 @@ class Reading:
     """Typed rows, with one entry per row in each list that the caller sent beside them."""
 
     table: Table
-    # Names a row of `table` as its sender would find it: "rows[3]", "line 5".
+    # Names a row of `table` as its sender would find it: "rows[3]", "line 5". See `where`.
     locate: Callable[[int], str]
     # Positions in `classes`.
     labels: Ints | None = None

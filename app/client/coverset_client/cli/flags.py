@@ -10,24 +10,31 @@ PUSH: dict[str, Any] = {
     "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],
     "sheet": Annotated[str | None, Option(help="The Excel sheet to read.")],
     "encoding": Annotated[str | None, Option(help="The text encoding, such as cp1252.")],
-    "alpha": Annotated[float | None, Option(help="The miss rate to serve by default; 0.1.")],
-    "score": Annotated[Literal["aps", "lac", "raps"] | None, Option(help="`aps` by default.")],
+    "alpha": Annotated[
+        float | None,
+        Option(help="The share of sets that may miss their true label. By default, 0.1."),
+    ],
+    "score": Annotated[
+        Literal["aps", "lac", "raps"] | None,
+        Option(help="How a label's plausibility is measured. By default, aps."),
+    ],
     "raps_lambda": Annotated[
         str | None,
         Option(
-            help="RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split). [number or auto]"
+            help="The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`. [number or auto]"
         ),
     ],
-    "raps_k": Annotated[int | None, Option(help="The ranks free of RAPS's penalty; 5.")],
+    "raps_k": Annotated[int | None, Option(help="The ranks free of the penalty; 5.")],
     "scope": Annotated[
         Literal["marginal", "label", "label_max", "group"] | None,
-        Option(help="Where the promise holds; `marginal`."),
+        Option(help="Where the promise holds. By default, marginal."),
     ],
-    "group_by": Annotated[str | None, Option(help="The column for the `group` scope.")],
+    "group_by": Annotated[str | None, Option(help="The column that holds the groups.")],
     "randomization": Annotated[
-        Literal["hashed", "fresh", "none"] | None, Option(help="`hashed` by default.")
+        Literal["hashed", "fresh", "none"] | None,
+        Option(help="Where each row's number u comes from. By default, hashed."),
     ],
-    "seed": Annotated[int | None, Option(help="Seeds u, the folds and the fits; 0.")],
+    "seed": Annotated[int | None, Option(help="Seeds u, the folds and the fits. By default, 0.")],
     "confidence": Annotated[
         float | None,
         Option(
@@ -36,7 +43,9 @@ PUSH: dict[str, Any] = {
     ],
     "temperature": Annotated[
         str | None,
-        Option(help="For split: rescales the probabilities. 1 turns it off. [number or auto]"),
+        Option(
+            help="For split: rescales the probabilities, or `auto` to fit it. 1 turns it off. [number or auto]"
+        ),
     ],
     "activate": Annotated[
         bool | None,
@@ -50,24 +59,31 @@ CALIBRATE: dict[str, Any] = {
     "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],
     "sheet": Annotated[str | None, Option(help="The Excel sheet to read.")],
     "encoding": Annotated[str | None, Option(help="The text encoding, such as cp1252.")],
-    "alpha": Annotated[float | None, Option(help="The miss rate to serve by default; 0.1.")],
-    "score": Annotated[Literal["aps", "lac", "raps"] | None, Option(help="`aps` by default.")],
+    "alpha": Annotated[
+        float | None,
+        Option(help="The share of sets that may miss their true label. By default, 0.1."),
+    ],
+    "score": Annotated[
+        Literal["aps", "lac", "raps"] | None,
+        Option(help="How a label's plausibility is measured. By default, aps."),
+    ],
     "raps_lambda": Annotated[
         str | None,
         Option(
-            help="RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split). [number or auto]"
+            help="The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`. [number or auto]"
         ),
     ],
-    "raps_k": Annotated[int | None, Option(help="The ranks free of RAPS's penalty; 5.")],
+    "raps_k": Annotated[int | None, Option(help="The ranks free of the penalty; 5.")],
     "scope": Annotated[
         Literal["marginal", "label", "label_max", "group"] | None,
-        Option(help="Where the promise holds; `marginal`."),
+        Option(help="Where the promise holds. By default, marginal."),
     ],
-    "group_by": Annotated[str | None, Option(help="The column for the `group` scope.")],
+    "group_by": Annotated[str | None, Option(help="The column that holds the groups.")],
     "randomization": Annotated[
-        Literal["hashed", "fresh", "none"] | None, Option(help="`hashed` by default.")
+        Literal["hashed", "fresh", "none"] | None,
+        Option(help="Where each row's number u comes from. By default, hashed."),
     ],
-    "seed": Annotated[int | None, Option(help="Seeds u, the folds and the fits; 0.")],
+    "seed": Annotated[int | None, Option(help="Seeds u, the folds and the fits. By default, 0.")],
     "confidence": Annotated[
         float | None,
         Option(
@@ -76,7 +92,9 @@ CALIBRATE: dict[str, Any] = {
     ],
     "temperature": Annotated[
         str | None,
-        Option(help="For split: rescales the probabilities. 1 turns it off. [number or auto]"),
+        Option(
+            help="For split: rescales the probabilities, or `auto` to fit it. 1 turns it off. [number or auto]"
+        ),
     ],
     "activate": Annotated[
         bool | None,
@@ -94,24 +112,31 @@ REFIT: dict[str, Any] = {
     "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],
     "sheet": Annotated[str | None, Option(help="The Excel sheet to read.")],
     "encoding": Annotated[str | None, Option(help="The text encoding, such as cp1252.")],
-    "alpha": Annotated[float | None, Option(help="The miss rate to serve by default; 0.1.")],
-    "score": Annotated[Literal["aps", "lac", "raps"] | None, Option(help="`aps` by default.")],
+    "alpha": Annotated[
+        float | None,
+        Option(help="The share of sets that may miss their true label. By default, 0.1."),
+    ],
+    "score": Annotated[
+        Literal["aps", "lac", "raps"] | None,
+        Option(help="How a label's plausibility is measured. By default, aps."),
+    ],
     "raps_lambda": Annotated[
         str | None,
         Option(
-            help="RAPS's penalty per rank; 0.01. `auto` tunes it and `raps_k` (split). [number or auto]"
+            help="The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`. [number or auto]"
         ),
     ],
-    "raps_k": Annotated[int | None, Option(help="The ranks free of RAPS's penalty; 5.")],
+    "raps_k": Annotated[int | None, Option(help="The ranks free of the penalty; 5.")],
     "scope": Annotated[
         Literal["marginal", "label", "label_max", "group"] | None,
-        Option(help="Where the promise holds; `marginal`."),
+        Option(help="Where the promise holds. By default, marginal."),
     ],
-    "group_by": Annotated[str | None, Option(help="The column for the `group` scope.")],
+    "group_by": Annotated[str | None, Option(help="The column that holds the groups.")],
     "randomization": Annotated[
-        Literal["hashed", "fresh", "none"] | None, Option(help="`hashed` by default.")
+        Literal["hashed", "fresh", "none"] | None,
+        Option(help="Where each row's number u comes from. By default, hashed."),
     ],
-    "seed": Annotated[int | None, Option(help="Seeds u, the folds and the fits; 0.")],
+    "seed": Annotated[int | None, Option(help="Seeds u, the folds and the fits. By default, 0.")],
     "confidence": Annotated[
         float | None,
         Option(
@@ -120,7 +145,9 @@ REFIT: dict[str, Any] = {
     ],
     "temperature": Annotated[
         str | None,
-        Option(help="For split: rescales the probabilities. 1 turns it off. [number or auto]"),
+        Option(
+            help="For split: rescales the probabilities, or `auto` to fit it. 1 turns it off. [number or auto]"
+        ),
     ],
     "activate": Annotated[
         bool | None,

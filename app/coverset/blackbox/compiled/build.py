@@ -6,18 +6,24 @@ from typing import Any
 import numpy as np
 
 from coverset.arrays import Floats
-from coverset.blackbox.base import BadRow, BlackBox
+from coverset.blackbox.base import BadRow, BlackBox, Member
 from coverset.blackbox.compiled.engine import CompiledModels
 from coverset.blackbox.compiled.probe import probe
 from coverset.blackbox.compiled.program import Obstacle, Program, spread
 from coverset.blackbox.compiled.steps.categories import hand_over
 from coverset.blackbox.compiled.steps.dispatch import StepObstacle, probabilities
-from coverset.blackbox.sklearn.model import labels_of, reason_of
+from coverset.blackbox.sklearn.model import SklearnModels, labels_of, reason_of
 from coverset.blackbox.sklearn.tracing import trace
 from coverset.tables.schema import Label, Schema, spell
 from coverset.tables.table import Table
 
 TOLERANCE = 1e-9
+
+
+def member_of(estimator: Any, skops: bytes, classes: tuple[Label, ...], sample: Table) -> Member:
+    """What is stored of a fitted estimator."""
+    reference = SklearnModels([estimator], sample.schema, classes)
+    return Member(skops, *compile_checked(estimator, sample.schema, classes, reference, sample))
 
 
 def compile_checked(
@@ -42,8 +48,8 @@ def compile_checked(
 
 
 def _write(program: Program, estimator: Any, classes: tuple[Label, ...]) -> bytes:
-    layout, _ = trace(estimator)
-    shares = probabilities(program, estimator, hand_over(program, layout))
+    input_format, _ = trace(estimator)
+    shares = probabilities(program, estimator, hand_over(program, input_format))
     positions = {spell(label): position for position, label in enumerate(classes)}
     own = [positions[spell(label)] for label in labels_of(estimator)]
     return program.finish(spread(program, shares, own, len(classes)))

@@ -71,7 +71,7 @@ class _Calls:
         try:
             return self._in_batches(table, self._n_riders)[None]
         except Refused as error:
-            # `Merging` then asks for each caller alone: none fails by, or is shown, another's row.
+            # `Batching` then asks for each caller alone: none fails by, or is shown, another's row.
             raise BadRow(0, error.detail) from None
 
     def check(self, seconds: float | None = None) -> None:

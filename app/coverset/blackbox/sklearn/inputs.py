@@ -30,7 +30,7 @@ UNREAD = Slot("unread")
 
 
 @dataclass(frozen=True)
-class Layout:
+class InputFormat:
     form: Form
     slots: tuple[Slot, ...]
     names: tuple[str, ...] | None = None

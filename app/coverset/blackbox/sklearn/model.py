@@ -18,7 +18,7 @@ from coverset.arrays import Floats
 from coverset.blackbox.base import BadRow
 from coverset.blackbox.boosters import LIBRARIES, library_of
 from coverset.blackbox.sklearn.batch_invariance import make_batch_invariant
-from coverset.blackbox.sklearn.inputs import Layout
+from coverset.blackbox.sklearn.inputs import InputFormat
 from coverset.blackbox.sklearn.tracing import trace
 from coverset.errors import IncompatibleModel, quote
 from coverset.export import parts
@@ -50,9 +50,9 @@ class SklearnModels:
         self._rows_per_call = max(1, _CELLS_PER_CALL // max(len(schema.columns), len(classes)))
         if any(model.joint for model in self._models):
             self._rows_per_call = 1
-        self._by_layout: dict[Layout, list[int]] = {}
+        self._by_format: dict[InputFormat, list[int]] = {}
         for index, model in enumerate(self._models):
-            self._by_layout.setdefault(model.layout, []).append(index)
+            self._by_format.setdefault(model.input_format, []).append(index)
 
     @property
     def n_models(self) -> int:
@@ -73,11 +73,11 @@ class SklearnModels:
         """Answer some rows. On a failure, halve them until the first row at fault is found."""
         rows = table.take(slice(start, stop))
         try:
-            for layout, indices in self._by_layout.items():
-                shared = layout.build(rows)
+            for input_format, indices in self._by_format.items():
+                shared = input_format.build(rows)
                 for index in indices:
                     model = self._models[index]
-                    given = layout.build(rows) if model.writes_to_input else shared
+                    given = input_format.build(rows) if model.writes_to_input else shared
                     out[index, start:stop][:, model.columns] = model.predict(given)
         except MemoryError:
             raise
@@ -98,7 +98,7 @@ class _Model:
             raise IncompatibleModel(f"The model has a class, {quote(unknown[0])}, not on its list.")
         self.estimator = estimator
         self.columns = np.array([positions[spell(label)] for label in labels])
-        self.layout, _ = trace(estimator)
+        self.input_format, _ = trace(estimator)
         steps = [part for part in parts(estimator) if isinstance(part, BaseEstimator)]
         self.joint = any(type(step).__name__ in _JOINT_STEPS for step in steps)
         self.writes_to_input = any(vars(step).get("copy") is False for step in steps)

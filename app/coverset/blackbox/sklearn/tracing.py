@@ -28,7 +28,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 from coverset.blackbox.boosters import booster_categories, booster_names, library_of
-from coverset.blackbox.sklearn.inputs import NUMBER, UNREAD, Dtype, Form, Layout, Slot
+from coverset.blackbox.sklearn.inputs import NUMBER, UNREAD, Dtype, Form, InputFormat, Slot
 from coverset.errors import IncompatibleModel, quote
 
 # For each column at some point in a model, the input column whose values it still holds.
@@ -87,7 +87,7 @@ def members_of(model: Any) -> list[Any]:
     return [model.best_estimator_] if hasattr(model, "cv_results_") and model.refit else []
 
 
-def trace(model: Any) -> tuple[Layout, list[Use]]:
+def trace(model: Any) -> tuple[InputFormat, list[Use]]:
     """The input that a fitted model takes, and what it does with each column."""
     entry = _entry(model)
     form: Form
@@ -108,7 +108,7 @@ def trace(model: Any) -> tuple[Layout, list[Use]]:
     slots = tuple(use.slot for use in uses)
     if any(slot.dtype == "category" for slot in slots):
         form = "frame"
-    return Layout(form, slots, names), uses
+    return InputFormat(form, slots, names), uses
 
 
 def input_width(model: Any) -> int:

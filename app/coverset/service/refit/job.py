@@ -12,8 +12,9 @@ from coverset.blackbox.kinds.sklearn import PROBE_ROWS, draft_part, engine_files
 from coverset.blackbox.record import BoxRecord, Part
 from coverset.blackbox.sklearn.training.fitted_schema import fitted_schema
 from coverset.conformal.diagnostics.profile import recombined_rows
-from coverset.jobs.fits import FitInputs, fit_in_parallel
+from coverset.jobs.local import FitInputs
 from coverset.jobs.queue import Job
+from coverset.jobs.worker import fit_in_parallel
 from coverset.registry.records import VersionRecord
 from coverset.service.activation import activation, not_moved
 from coverset.service.calibrate import with_calibration

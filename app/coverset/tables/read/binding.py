@@ -80,7 +80,8 @@ class Header:
             raise InvalidInput(
                 f"The data lacks the column{'s' * (len(lacking) > 1)} {quote_some(lacking)}. "
                 f"Its columns are {quote_some(self.names or list(self.assigned))}. "
-                "Add or rename the columns that are lacking."
+                "Add or rename the columns that are lacking.",
+                column=lacking[0],
             )
         return [None if c.kind == "ignored" else found[c.name] for c in schema.columns]
 

@@ -8,6 +8,7 @@ from coverset.arrays import Floats
 from coverset.errors import InvalidInput, ResultWarning, quote, quote_some
 from coverset.settings import Limits
 from coverset.tables.schema import Column, Label, Schema, spell
+from coverset.tables.source import where
 from coverset.tables.spelling import Coded, Vocabulary, category_text
 from coverset.tables.table import Table
 
@@ -23,7 +24,9 @@ def enforce_size(limits: Limits, rows: int, columns: int) -> None:
 
 
 def bad_cell(place: str, column: str, problem: str) -> InvalidInput:
-    return InvalidInput(f"{place}, column {quote(column)}: {problem}")
+    return InvalidInput(
+        f"{place}, column {quote(column)}: {problem}", **where(place, column=column)
+    )
 
 
 class Rules:
@@ -116,9 +119,10 @@ class TableBuilder:
                 raise bad_cell(self._locate(row), self._schema.names[required[at]], problem)
 
     def _report_unseen(self, column: Column, row: int, values: list[Label]) -> ResultWarning:
+        place = self._locate(row)
         if not column.takes_unseen:
             raise bad_cell(
-                self._locate(row),
+                place,
                 column.name,
                 f"the model has not seen {quote(values[0])} and refuses new categories. "
                 f"Use one of {quote_some(column.categories)}.",
@@ -126,5 +130,6 @@ class TableBuilder:
         return ResultWarning(
             "unseen_category",
             f"Column {quote(column.name)} holds {quote_some(values)}, which the model has not "
-            f"seen (first at {self._locate(row)}). Coverage may be lower on such rows.",
+            f"seen (first at {place}). Coverage may be lower on such rows.",
+            where(place, column=column.name),
         )

@@ -11,6 +11,7 @@ from coverset.tables.read.binding import Header
 from coverset.tables.read.builder import bad_cell
 from coverset.tables.read.usefulness import COUNTER, FEW_LEVELS, are_amounts, why_useless
 from coverset.tables.schema import Column, Label, Schema, spell
+from coverset.tables.source import where
 from coverset.tables.spelling import Coded, Vocabulary, category_text, usual_spellings
 
 _MOST_REASONS = 50
@@ -99,7 +100,7 @@ class InferringSource(ABC):
                 position = free[index]
         if position is None:
             fix = "Add it" if header.names else "Add it after the model's own columns"
-            raise InvalidInput(f"The data lacks the column {quote(name)}. {fix}.")
+            raise InvalidInput(f"The data lacks the column {quote(name)}. {fix}.", column=name)
         cells = self._sample(position, None)
         if isinstance(cells, Coded):
             return Column(name, "category", _categories(cells, ()), feature=False)
@@ -133,7 +134,7 @@ class InferringSource(ABC):
                     "make it a missing value, or name the column in `exclude`.",
                 )
             message = f"Column {quote(name)} is not read as numbers, since {place} holds {word}."
-            warnings.append(ResultWarning("mixed_column", message))
+            warnings.append(ResultWarning("mixed_column", message, where(place, column=name)))
         categories = _categories(cells, ())
         if are_amounts(categories):
             at = next(at for at, value in enumerate(cells.values) if value is not None)
@@ -182,7 +183,8 @@ def _excluded(name: str, positions: dict[str, int | None], header: Header) -> in
     if position is None:
         raise InvalidInput(
             f"`exclude` names {quote(name)}, which is not a column. "
-            f"The columns are {quote_some(list(positions))}."
+            f"The columns are {quote_some(list(positions))}.",
+            field="exclude",
         )
     return position
 

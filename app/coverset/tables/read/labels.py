@@ -10,6 +10,7 @@ from coverset.arrays import Ints
 from coverset.errors import InvalidInput, ResultWarning, UnknownLabel, quote, quote_some
 from coverset.settings import Limits
 from coverset.tables.schema import Label, spell
+from coverset.tables.source import entries_of, where
 from coverset.tables.spelling import (
     MISSING,
     Coded,
@@ -40,7 +41,7 @@ def match_json_labels(
         if position is None:
             new[at] = label
         found.append(NO_LABEL if position is None else position)
-    return _extend(cells, found, new, classes, limits, new_classes, "labels[{}]".format)
+    return _extend(cells, found, new, classes, limits, new_classes, entries_of("labels"))
 
 
 def match_file_labels(
@@ -102,7 +103,9 @@ def scalars(cells: Sequence[object], field: str) -> Coded:
             if not isinstance(cell, Label) or (isinstance(cell, float) and not math.isfinite(cell)):
                 raise InvalidInput(
                     f"{field}[{row}] is {'null' if cell is None else quote(cell)}. "
-                    "Send a string, a number or a boolean, or leave the row out."
+                    "Send a string, a number or a boolean, or leave the row out.",
+                    field=field,
+                    row=row,
                 )
     return Coded.of(cells)  # type: ignore[arg-type]
 
@@ -119,18 +122,22 @@ def _extend(
     """Complete `found`, a class for each distinct cell, with classes for the `new` ones."""
     if new and not allowed:
         at, label = next(iter(new.items()))
+        place = locate(cells.first_row(at))
         raise UnknownLabel(
-            f"{locate(cells.first_row(at))}: the label {quote(label)} is not one of the model's "
-            f"classes, {quote_some(classes)}. Correct it, or refit the model with this class."
+            f"{place}: the label {quote(label)} is not one of the model's "
+            f"classes, {quote_some(classes)}. Correct it, or refit the model with this class.",
+            **where(place),
         )
     limits.enforce("max_classes", len(classes) + len(set(new.values())), "classes")
     for at, label in new.items():
         other = classes[0] if classes else next(iter(new.values()))
         if _json_type(label) != _json_type(other):
+            place = locate(cells.first_row(at))
             raise InvalidInput(
-                f"{locate(cells.first_row(at))}: the label {quote(label)} is a "
+                f"{place}: the label {quote(label)} is a "
                 f"{_json_type(label)}, but {quote(other)} is a {_json_type(other)}. "
-                "Use one type for all labels."
+                "Use one type for all labels.",
+                **where(place),
             )
     added = sorted(set(new.values()))
     positions = {label: len(classes) + rank for rank, label in enumerate(added)}

@@ -14,7 +14,8 @@ from coverset.tables.source import Reading
 def check_length(field: str, entries: Sized, rows: int) -> None:
     if len(entries) != rows:
         raise InvalidInput(
-            f"`{field}` has {len(entries):,} entries for {rows:,} rows. Send one for each row."
+            f"`{field}` has {len(entries):,} entries for {rows:,} rows. Send one for each row.",
+            field=field,
         )
 
 
@@ -37,5 +38,7 @@ def attach_side_lists(
         check_length("u", u, rows)
         for row, draw in enumerate(u):
             if not 0 <= draw <= 1:
-                raise InvalidInput(f"u[{row}] is {draw}. Send a number from 0 to 1.")
+                raise InvalidInput(
+                    f"u[{row}] is {draw}. Send a number from 0 to 1.", field="u", row=row
+                )
         reading.u = np.array(u, dtype=np.float64)

@@ -29,7 +29,7 @@ class TableSource(InferringSource):
         limits: Limits,
     ) -> None:
         self._table, self._labels, self._locate = table, labels, locate
-        self._notices, self._limits = warnings, limits
+        self._warnings, self._limits = warnings, limits
         self._header = Header(table.schema.names, len(table.schema.columns), ordered=False)
 
     def read(
@@ -43,7 +43,8 @@ class TableSource(InferringSource):
             if isinstance(cells, Coded) != column.holds_strings:
                 raise InvalidInput(
                     f"Column {quote(column.name)} was not a {column.kind} column for these rows. "
-                    "Upload them instead."
+                    "Upload them instead.",
+                    column=column.name,
                 )
             if isinstance(cells, Coded):
                 builder.put_strings(at, 0, cells)
@@ -53,7 +54,7 @@ class TableSource(InferringSource):
         labels, extended = match_json_labels(
             self._labels, classes, self._limits, new_classes=new_classes
         )
-        return Reading(table, self._locate, labels, extended, warnings=[*self._notices, *unseen])
+        return Reading(table, self._locate, labels, extended, warnings=[*self._warnings, *unseen])
 
     def take_groups_from(self, name: str) -> None:
         """These rows hold only the columns that a model reads."""

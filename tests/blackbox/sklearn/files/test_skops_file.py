@@ -23,8 +23,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model, load_model, load_new_model
+from coverset.blackbox.sklearn.files.skops_file import load_model, load_new_model
 from coverset.errors import TooLarge, UnsafeModel
+from coverset.export import to_skops
 from coverset.settings import Limits
 from tests.blackbox.samples import numbers, people
 
@@ -33,12 +34,12 @@ def test_a_pandas_index_of_columns_is_saved_and_the_original_is_left_alone():
     frame, labels = people()
     columns = make_column_transformer((StandardScaler(), frame.select_dtypes("number").columns))
     model = make_pipeline(columns, LogisticRegression()).fit(frame, labels)
-    loaded = load_model(dump_model(model))
+    loaded = load_model(to_skops(model))
     np.testing.assert_array_equal(loaded.predict_proba(frame), model.predict_proba(frame))
     assert isinstance(columns.transformers[0][2], pd.Index)
 
 
-@pytest.mark.parametrize("dump", [dump_model, skops.io.dumps])
+@pytest.mark.parametrize("dump", [to_skops, skops.io.dumps])
 def test_weights_of_boolean_classes_survive(dump):
     model = LogisticRegression(class_weight={False: 1, True: 5})
     assert load_model(dump(model)).class_weight == {False: 1, True: 5}
@@ -114,10 +115,10 @@ def neighbours(algorithm):
 )
 def test_indices_out_of_range_are_refused(make, damage):
     model = make().fit(*numbers())
-    load_model(dump_model(model))
+    load_model(to_skops(model))
     damage(model)
     with pytest.raises(UnsafeModel, match="out of range"):
-        load_model(dump_model(model))
+        load_model(to_skops(model))
 
 
 def test_a_sparse_matrix_counts_at_its_unpacked_size():

@@ -11,8 +11,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from xgboost import XGBClassifier
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model, load_model
-from coverset.blackbox.sklearn.training.fitting import fit_members, template_of
+from coverset.blackbox.sklearn.files.skops_file import load_model
+from coverset.blackbox.sklearn.training.fitting import fit_members
+from coverset.blackbox.sklearn.training.templates import template_of
+from coverset.export import to_skops
 from coverset.tables.schema import Column, Schema
 from tests.blackbox.samples import answers, refit, table_of
 
@@ -62,7 +64,7 @@ def test_lightgbm_keeps_its_categorical_features(model, rows, uploaded, in_fold)
 
 
 def test_a_categorical_feature_is_found_when_another_column_is_left_out():
-    template = template_of(dump_model(lightgbm().fit(ROWS, LABELS, categorical_feature=[2])))
+    template = template_of(to_skops(lightgbm().fit(ROWS, LABELS, categorical_feature=[2])))
     rest = ROWS[["mass", "shop"]]
     table = table_of(rest, Schema((Column("mass"), Column("shop"))))
     members = fit_members(template, table, LABELS, (0, 1), [np.arange(600)], 0)
@@ -71,7 +73,7 @@ def test_a_categorical_feature_is_found_when_another_column_is_left_out():
 
 
 def rounds_of_a_clone(model):
-    return load_model(template_of(dump_model(model)))[0].n_estimators
+    return load_model(template_of(to_skops(model)))[0].n_estimators
 
 
 def test_a_clone_runs_the_rounds_that_the_model_predicts_with():
@@ -89,7 +91,7 @@ def test_a_clone_runs_the_rounds_that_the_model_predicts_with():
 
 def test_a_template_without_the_list_of_categoricals_is_still_fitted():
     model = lightgbm().fit(ROWS, LABELS)
-    older = dump_model(load_model(template_of(dump_model(model)))[:3])
+    older = to_skops(load_model(template_of(to_skops(model)))[:3])
     table = table_of(ROWS, Schema(tuple(map(Column, ROWS))))
     members = fit_members(older, table, LABELS, (0, 1), [np.arange(600)], 0)
     np.testing.assert_allclose(answers(members, table, (0, 1))[0], model.predict_proba(ROWS))

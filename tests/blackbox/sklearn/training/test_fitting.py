@@ -16,9 +16,9 @@ from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model
-from coverset.blackbox.sklearn.training.fitting import template_of
+from coverset.blackbox.sklearn.training.templates import template_of
 from coverset.errors import InvalidInput, NotRefittable
+from coverset.export import to_skops
 from tests.blackbox.samples import numbers, people, refit
 
 HALF = np.arange(45)
@@ -104,7 +104,7 @@ FITTED = LogisticRegression().fit(*numbers())
     ],
 )
 def test_a_model_that_keeps_anything_of_its_old_rows_is_not_refitted(model):
-    data = dump_model(model.fit(*numbers()))
+    data = to_skops(model.fit(*numbers()))
     with pytest.raises(NotRefittable, match="calibrate"):
         template_of(data)
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from coverset.blackbox.sklearn.files.skops_file import load_model
-from coverset.blackbox.sklearn.training.fitting import fit_members, fitted_schema
+from coverset.blackbox.sklearn.training.fitted_schema import fitted_schema
+from coverset.blackbox.sklearn.training.fitting import fit_members
 from coverset.blackbox.sklearn.training.recipes import RECIPE_NAMES, Recipe, check_recipe
 from coverset.errors import InvalidInput, TooLarge
 from coverset.settings import Limits

@@ -16,15 +16,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model
 from coverset.blackbox.sklearn.upload.sandbox import inspect_model, inspect_trusted
 from coverset.errors import IncompatibleModel, TooLarge, UnsafeModel, UnsupportedFormat
+from coverset.export import to_skops
 from coverset.settings import Limits
 from tests.blackbox.samples import answers, numbers
 
 LIMITS = Limits()
 MODEL = make_pipeline(StandardScaler(), LogisticRegression()).fit(*numbers())
-DATA = dump_model(MODEL)
+DATA = to_skops(MODEL)
 
 
 class OnLoad:
@@ -104,7 +104,7 @@ def test_another_minor_version_is_refused_naming_both():
 def test_a_model_that_answers_at_random_is_refused():
     model = DummyClassifier(strategy="stratified", random_state=0).fit(*numbers())
     with pytest.raises(IncompatibleModel, match="random"):
-        inspect_model(dump_model(model), LIMITS)
+        inspect_model(to_skops(model), LIMITS)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_crash_or_a_hang_costs_only_the_child(tmp_path, trouble, message):
     assert inspect_model(DATA, LIMITS)
 
 
-def test_intake_and_recipes_import_no_heavy_library():
+def test_the_sandbox_and_recipes_import_no_heavy_library():
     package = "coverset.blackbox.sklearn"
     code = f"import sys, {package}.upload.sandbox, {package}.training.recipes; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -138,7 +138,7 @@ def test_a_model_is_admitted_where_limits_cannot_be_set(tmp_path):
         "import sys; from coverset.blackbox.sklearn.upload.sandbox import Limits, inspect_model; "
         "print(inspect_model(sys.stdin.buffer.read(), Limits()).name)"
     )
-    data = dump_model(LogisticRegression().fit([[0], [1]], [0, 1]))
+    data = to_skops(LogisticRegression().fit([[0], [1]], [0, 1]))
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
     result = subprocess.run(
         [sys.executable, "-c", script], input=data, env=env, capture_output=True

@@ -181,7 +181,8 @@ def test_schema_can_be_pickled_after_use():
 
 def test_json_needs_no_file_libraries():
     code = (
-        "import sys; from coverset.tables import combine, csv_output, fingerprint, json_source;"
+        "import sys; import coverset.tables.read.json.source;"
+        "from coverset.tables import combine, csv_output, fingerprint;"
         "print({'pandas', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -9,17 +9,17 @@ from coverset.arrays import Floats, Ints
 from coverset.blackbox.compiled.instructions import Op, hashed_code
 from coverset.blackbox.compiled.program import Features, Program
 from coverset.blackbox.compiled.steps.arithmetic import require
-from coverset.blackbox.sklearn.inputs import Layout
+from coverset.blackbox.sklearn.inputs import InputFormat
 
 _REFUSE = np.inf
 # Among strings, None is not NaN: an imputer of the one leaves the other alone.
 _NONE = -0.5
 
 
-def hand_over(program: Program, layout: Layout) -> Features:
+def hand_over(program: Program, input_format: InputFormat) -> Features:
     """The model's input columns, in the form in which scikit-learn would be given them."""
-    features = program.inputs[: len(layout.slots)].copy()
-    for i, slot in enumerate(layout.slots):
+    features = program.inputs[: len(input_format.slots)].copy()
+    for i, slot in enumerate(input_format.slots):
         cell = features[i : i + 1]
         if slot.dtype == "float32":
             cell[:] = program.emit(Op.NARROW, cell, program.successors(cell))

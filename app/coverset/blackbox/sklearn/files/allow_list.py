@@ -136,8 +136,8 @@ def allowed_names() -> dict[str, set[str]]:
         "RandomStateNode": {"numpy.random.mtrand.RandomState"},
         "RandomGeneratorNode": {"numpy.random._generator.Generator"},
         "SparseMatrixNode": {
-            f"scipy.sparse._{layout}.{layout}_{kind}"
-            for layout in ("csr", "csc")
+            f"scipy.sparse._{order}.{order}_{kind}"
+            for order in ("csr", "csc")
             for kind in ("matrix", "array")
         },
         "TreeNode": {"sklearn.tree._tree.Tree"},

@@ -6,25 +6,20 @@ import zipfile
 from importlib.util import find_spec
 from typing import Any
 
-import sklearn
 import skops.io
 
 from coverset.blackbox.boosters import LIBRARIES
 from coverset.blackbox.sklearn.files.allow_list import CHECK_ARRAY, PANDAS_NA, allowed_names
 from coverset.blackbox.sklearn.files.archive import check_size, enforce_size, open_archive
 from coverset.blackbox.sklearn.files.contents import check_contents, check_lightgbm_text
-from coverset.errors import IncompatibleModel, UnsafeModel, quote, quote_some
-from coverset.export import to_skops
+from coverset.errors import IncompatibleModel, UnsafeModel, quote_some
+from coverset.export import check_version
 from coverset.settings import Limits
 
 # Earlier protocols name functions in places that the allow-list does not look at.
 _OLDEST_PROTOCOL = 2
 
 Node = dict[str, Any]
-
-
-def dump_model(estimator: Any) -> bytes:
-    return to_skops(estimator)
 
 
 def load_model(data: bytes) -> Any:
@@ -42,15 +37,6 @@ def load_new_model(data: bytes, limits: Limits) -> Any:
         if node["__loader__"] == "DictNode" and "_sklearn_version" in node["content"]:
             check_version(json.loads(node["content"]["_sklearn_version"]["content"]))
     return _load(data, nodes)
-
-
-def check_version(writer: str) -> None:
-    if writer.split(".")[:2] != sklearn.__version__.split(".")[:2]:
-        raise IncompatibleModel(
-            f"The model was saved by scikit-learn {quote(writer)}, and this server runs "
-            f"{sklearn.__version__}. Models do not carry over between minor versions: fit and "
-            f"save it again with scikit-learn=={sklearn.__version__}."
-        )
 
 
 def _load(data: bytes, nodes: list[Node]) -> Any:

@@ -29,7 +29,7 @@ def keep_fit_arguments(blank: Any, fitted: Any, columns: Sequence[str]) -> list[
         drop_lightgbm_settings(target, "num_iterations")
         target.n_estimators = booster.best_iteration
     positions = booster.params.get("categorical_column")
-    # Pandas categoricals are known by their dtype, which the layout keeps.
+    # Pandas categoricals are known by their dtype, which the input format keeps.
     if booster.pandas_categorical or not isinstance(positions, list):
         return []
     _set_categoricals(target, positions)

@@ -12,8 +12,7 @@ from sklearn.dummy import DummyClassifier
 from coverset.arrays import Ints
 from coverset.blackbox.base import Member
 from coverset.blackbox.boosters import library_of, suit_to_folds
-from coverset.blackbox.sklearn.files.skops_file import dump_model
-from coverset.blackbox.sklearn.members import member_of
+from coverset.blackbox.compiled.build import member_of
 from coverset.blackbox.sklearn.model import (
     LABELS_ATTRIBUTE,
     reason_of,
@@ -21,21 +20,17 @@ from coverset.blackbox.sklearn.model import (
     use_one_thread,
 )
 from coverset.blackbox.sklearn.training.fit_arguments import place_categoricals
-from coverset.blackbox.sklearn.training.fitted_schema import fitted_schema
-from coverset.blackbox.sklearn.training.pipelines import fit_recipe, recipe_layout
+from coverset.blackbox.sklearn.training.pipelines import fit_recipe, recipe_format
 from coverset.blackbox.sklearn.training.recipes import Recipe, build_recipe
 from coverset.blackbox.sklearn.training.templates import (
     Template,
-    layout_for,
-    template_of,
+    format_for,
     tolerate_absent_categories,
 )
 from coverset.errors import InvalidInput
-from coverset.export import parts
+from coverset.export import parts, to_skops
 from coverset.tables.schema import Label, spell
 from coverset.tables.table import Table
-
-__all__ = ["fit_members", "fitted_schema", "template_of"]
 
 _CHECK_ROWS = 32
 
@@ -53,10 +48,10 @@ def fit_members(
     columns = [column.name for column in table.schema.columns if column.feature]
     if isinstance(template, Recipe):
         blank = build_recipe(template, table.schema, seed)
-        layout = recipe_layout(table.schema)
+        input_format = recipe_format(table.schema)
     else:
         original = Template.load(template)
-        blank, layout = original.estimator, layout_for(original, table.schema)
+        blank, input_format = original.estimator, format_for(original, table.schema)
         tolerate_absent_categories(blank, table)
         categoricals = original.categoricals
     _prepare(blank, seed)
@@ -74,13 +69,13 @@ def fit_members(
             np.random.seed(seed % 2**31)  # noqa: NPY002
             try:
                 if isinstance(template, Recipe) and len(present) > 1:
-                    fit_recipe(estimator, layout, rows, given)
+                    fit_recipe(estimator, input_format, rows, given)
                 else:
                     if categoricals:
                         place_categoricals(
-                            estimator, categoricals, columns, layout.build(rows), given
+                            estimator, categoricals, columns, input_format.build(rows), given
                         )
-                    estimator.fit(layout.build(rows), given)
+                    estimator.fit(input_format.build(rows), given)
             except (ValueError, TypeError, KeyError, IndexError) as error:
                 raise InvalidInput(
                     f"The estimator cannot be fitted on these rows: {reason_of(error)}"
@@ -88,7 +83,7 @@ def fit_members(
             if needs_codes:
                 setattr(estimator, LABELS_ATTRIBUTE, [classes[at] for at in present])
             sample = rows.take(slice(_CHECK_ROWS))
-            members.append(member_of(estimator, dump_model(estimator), classes, sample))
+            members.append(member_of(estimator, to_skops(estimator), classes, sample))
     return members
 
 

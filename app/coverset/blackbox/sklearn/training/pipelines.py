@@ -21,7 +21,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from coverset.blackbox.sklearn.inputs import NUMBER, Layout, Slot
+from coverset.blackbox.sklearn.inputs import NUMBER, InputFormat, Slot
 from coverset.tables.schema import Column, Kind, Schema
 from coverset.tables.table import Table
 
@@ -90,16 +90,18 @@ def _classifier(name: str, params: dict[str, Any], seed: int) -> Any:
     return CalibratedClassifierCV(classifier, ensemble=False) if name == "svc" else classifier
 
 
-def recipe_layout(schema: Schema) -> Layout:
+def recipe_format(schema: Schema) -> InputFormat:
     by_kind = {"category": Slot("object"), "text": Slot("object", marker=("",))}
     slots = tuple(by_kind.get(column.kind, NUMBER) for column in schema.columns if column.feature)
     if all(slot == NUMBER for slot in slots):
-        return Layout("array", slots)
+        return InputFormat("array", slots)
     # A frame keeps numbers as floats, where an array of objects would box each one.
-    return Layout("frame", slots, schema.names[: len(slots)])
+    return InputFormat("frame", slots, schema.names[: len(slots)])
 
 
-def fit_recipe(pipeline: Any, layout: Layout, rows: Table, targets: NDArray[Any]) -> None:
+def fit_recipe(
+    pipeline: Any, input_format: InputFormat, rows: Table, targets: NDArray[Any]
+) -> None:
     """Fit a named estimator, on however few or poor rows. May write to `rows`."""
     classifier = pipeline.steps[-1][1]
     _suit_to_labels(classifier, targets)
@@ -108,7 +110,7 @@ def fit_recipe(pipeline: Any, layout: Layout, rows: Table, targets: NDArray[Any]
         for position in np.flatnonzero(np.isnan(rows.values).all(axis=0)):
             if not rows.schema.columns[position].holds_strings:
                 rows.values[:, position] = 0
-    pipeline.fit(layout.build(rows), targets)
+    pipeline.fit(input_format.build(rows), targets)
     if isinstance(classifier, GaussianNB) and classifier.epsilon_ == 0:
         # No column varies. With any equal variances it answers with the class shares.
         classifier.var_ += 1

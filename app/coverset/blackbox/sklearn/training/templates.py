@@ -12,13 +12,13 @@ from sklearn.model_selection._split import _CVIterableWrapper
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from coverset.blackbox.sklearn.files.skops_file import dump_model, load_model
-from coverset.blackbox.sklearn.inputs import UNREAD, Layout, Slot
+from coverset.blackbox.sklearn.files.skops_file import load_model
+from coverset.blackbox.sklearn.inputs import UNREAD, InputFormat, Slot
 from coverset.blackbox.sklearn.tracing import trace
 from coverset.blackbox.sklearn.training.fit_arguments import keep_fit_arguments
 from coverset.blackbox.sklearn.upload.columns import describe
 from coverset.errors import NotRefittable
-from coverset.export import parts
+from coverset.export import parts, to_skops
 from coverset.tables.schema import Column, Schema
 from coverset.tables.table import Table
 
@@ -31,7 +31,7 @@ class Template:
 
     estimator: Any
     schema: Schema
-    layout: Layout
+    input_format: InputFormat
     # The features that LightGBM was told are categorical. Older templates lack the list.
     categoricals: Sequence[str] = ()
 
@@ -39,15 +39,15 @@ class Template:
     def load(cls, data: bytes) -> "Template":
         estimator, (columns, named), (form, slots, names), *rest = load_model(data)
         schema = Schema(tuple(Column(*column) for column in columns), named)
-        layout = Layout(form, tuple(Slot(*slot) for slot in slots), names)
-        return cls(estimator, schema, layout, *rest)
+        input_format = InputFormat(form, tuple(Slot(*slot) for slot in slots), names)
+        return cls(estimator, schema, input_format, *rest)
 
 
 def template_of(skops: bytes) -> bytes:
     """An unfitted clone of a stored model, and the input that it takes, as a skops file."""
     fitted = load_model(skops)
     schema, _ = describe(fitted)
-    layout, _ = trace(fitted)
+    input_format, _ = trace(fitted)
     try:
         estimator = clone(fitted)
     except (RuntimeError, TypeError) as error:
@@ -56,7 +56,7 @@ def template_of(skops: bytes) -> bytes:
         _check_refittable(part)
     _fix_selected_columns(estimator, fitted)
     categoricals = keep_fit_arguments(estimator, fitted, schema.names)
-    return dump_model((estimator, astuple(schema), astuple(layout), categoricals))
+    return to_skops((estimator, astuple(schema), astuple(input_format), categoricals))
 
 
 def _check_refittable(part: Any) -> None:
@@ -122,13 +122,13 @@ def tolerate_absent_categories(estimator: Any, table: Table) -> None:
             step.handle_unknown, step.unknown_value = "use_encoded_value", unknown_code
 
 
-def layout_for(template: Template, schema: Schema) -> Layout:
+def format_for(template: Template, schema: Schema) -> InputFormat:
     """The original's input, for the columns and categories of `schema`."""
-    known = dict(zip(template.schema.names, template.layout.slots, strict=True))
+    known = dict(zip(template.schema.names, template.input_format.slots, strict=True))
     columns = [column for column in schema.columns if column.feature]
     slots = tuple(_slot_for(column, known.get(column.name)) for column in columns)
-    names = tuple(column.name for column in columns) if template.layout.names else None
-    return Layout(template.layout.form, slots, names)
+    names = tuple(column.name for column in columns) if template.input_format.names else None
+    return InputFormat(template.input_format.form, slots, names)
 
 
 def _slot_for(column: Column, original: Slot | None) -> Slot:

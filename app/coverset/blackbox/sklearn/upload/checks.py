@@ -1,28 +1,30 @@
-"""The work of admitting a model, done in intake's child process."""
+"""The work of admitting a model, done in the sandbox's child process."""
 
 import warnings
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
-from sklearn.exceptions import InconsistentVersionWarning
 
-from coverset.blackbox.sklearn.files.skops_file import check_version, dump_model, load_new_model
-from coverset.blackbox.sklearn.members import member_of
+from coverset.blackbox.base import Member
+from coverset.blackbox.compiled.build import member_of
+from coverset.blackbox.sklearn.files.skops_file import load_new_model
 from coverset.blackbox.sklearn.model import SklearnModels, final_step, labels_of, reason_of
 from coverset.blackbox.sklearn.tracing import input_width
 from coverset.blackbox.sklearn.upload.columns import describe_with_sample
-from coverset.blackbox.sklearn.upload.sandbox import Inspected
 from coverset.errors import CoversetError, IncompatibleModel, UnsafeModel
+from coverset.export import converted, load_joblib
 from coverset.settings import Limits
-from coverset.tables.schema import Label
+from coverset.tables.schema import Label, Schema
 from coverset.tables.table import Table
 
+# The fields of the sandbox's `Inspected`.
+_Findings = tuple[Schema, tuple[Label, ...], Member, str, Table]
 
-def examine(source: bytes | Path, limits: Limits) -> Inspected:
+
+def check_model(source: bytes | Path, limits: Limits) -> _Findings:
     warnings.simplefilter("ignore")
-    data = source if isinstance(source, bytes) else _convert(source)
+    data = source if isinstance(source, bytes) else converted(load_joblib(source))
     try:
         estimator = load_new_model(data, limits)
     except CoversetError:
@@ -41,21 +43,7 @@ def examine(source: bytes | Path, limits: Limits) -> Inspected:
         ) from error
 
 
-def _convert(path: Path) -> bytes:
-    try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            estimator = joblib.load(path)
-        for warning in caught:
-            if isinstance(warning.message, InconsistentVersionWarning):
-                check_version(warning.message.original_sklearn_version)
-        return dump_model(estimator)
-    except CoversetError:
-        raise
-    except Exception as error:
-        raise IncompatibleModel(f"{path.name} cannot be read: {reason_of(error)}") from error
-
-
-def _inspect(estimator: Any, data: bytes, limits: Limits) -> Inspected:
+def _inspect(estimator: Any, data: bytes, limits: Limits) -> _Findings:
     n_classes = len(labels_of(estimator))
     if n_classes < 2:
         raise IncompatibleModel("The model knows one class only. Fit it on at least two.")
@@ -64,7 +52,7 @@ def _inspect(estimator: Any, data: bytes, limits: Limits) -> Inspected:
     classes, sample = describe_with_sample(estimator)
     _check_repeatable(estimator, classes, sample)
     member = member_of(estimator, data, classes, sample)
-    return Inspected(sample.schema, classes, member, type(final_step(estimator)).__name__, sample)
+    return sample.schema, classes, member, type(final_step(estimator)).__name__, sample
 
 
 def _check_repeatable(estimator: Any, classes: tuple[Label, ...], sample: Table) -> None:

@@ -27,11 +27,11 @@ def describe(estimator: Any) -> tuple[Schema, tuple[Label, ...]]:
 def describe_with_sample(estimator: Any) -> tuple[tuple[Label, ...], Table]:
     """The classes, and a few made-up rows that the model accepts, under its schema."""
     classes = labels_of(estimator)
-    layout, uses = trace(estimator)
-    names = layout.names or [f"x{position}" for position in range(len(uses))]
-    if layout.form == "documents":
+    input_format, uses = trace(estimator)
+    names = input_format.names or [f"x{position}" for position in range(len(uses))]
+    if input_format.form == "documents":
         names = ["text"]
-    schema = Schema(tuple(map(_column, names, uses)), named=layout.names is not None)
+    schema = Schema(tuple(map(_column, names, uses)), named=input_format.names is not None)
     with warnings.catch_warnings(action="ignore"):
         prober = _Prober(SklearnModels([estimator], schema, classes), schema, uses)
         schema = replace(schema, columns=prober.probed_columns())

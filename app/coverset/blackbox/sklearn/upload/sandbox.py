@@ -50,7 +50,7 @@ def _in_child(source: bytes | Path, limits: Limits) -> Inspected:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["coverset.blackbox.sklearn.upload.preload"])
     receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_examine, args=(source, limits, sender), daemon=True)
+    child = context.Process(target=_run_checks, args=(source, limits, sender), daemon=True)
     with receiver:
         with sender:
             child.start()
@@ -78,10 +78,10 @@ def _in_child(source: bytes | Path, limits: Limits) -> Inspected:
     return outcome
 
 
-def _examine(source: bytes | Path, limits: Limits, sender: Connection) -> None:
+def _run_checks(source: bytes | Path, limits: Limits, sender: Connection) -> None:
     # Its parent ends it sooner, unless that was killed.
     signal.alarm(limits.max_inspect_seconds + _EXIT_SECONDS)
-    from coverset.blackbox.sklearn.upload.checks import examine
+    from coverset.blackbox.sklearn.upload.checks import check_model
 
     _limit(resource.RLIMIT_CORE, 0, 0)
     memory = _SPARE_MEMORY + 8 * limits.max_unpacked_bytes
@@ -89,7 +89,7 @@ def _examine(source: bytes | Path, limits: Limits, sender: Connection) -> None:
     if current == resource.RLIM_INFINITY:
         _limit(resource.RLIMIT_DATA, memory, ceiling)
     try:
-        sender.send(examine(source, limits))
+        sender.send(Inspected(*check_model(source, limits)))
     except CoversetError as error:
         sender.send(error)
 

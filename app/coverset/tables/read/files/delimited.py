@@ -15,8 +15,9 @@ import pyarrow.csv
 
 from coverset.errors import InvalidInput
 from coverset.settings import Limits
-from coverset.tables.read.files.grid import TOP_ROWS, Cells, Grid, is_filled
+from coverset.tables.read.files.grid import TOP_ROWS, Cells, Grid, is_filled, on_line
 from coverset.tables.read.files.text import count_lines, lines_of, not_utf8
+from coverset.tables.source import where
 
 # On a tie the earlier one wins, since commas also stand inside numbers.
 _DELIMITERS = "\t;,|"
@@ -89,8 +90,8 @@ class DelimitedGrid(Grid):
         if row < len(self._offsets) or self._one_line_each:
             known = min(row, len(self._offsets) - 1)
             before = count_lines(self._data[: self._offsets[known]], 0)
-            return f"line {before + row - known + 1}"
-        return f"line {self._first_lines[row]}"
+            return on_line(before + row - known + 1)
+        return on_line(self._first_lines[row])
 
     def meant_as_rows(self, blank: list[int], last: int, width: int) -> list[int]:
         if self._one_line_each:
@@ -130,7 +131,8 @@ class DelimitedGrid(Grid):
         except csv.Error:
             raise InvalidInput(
                 f"A quoted cell that starts on line {line} is not closed where the cell ends. "
-                'Close it, and write a quote inside a cell as "".'
+                'Close it, and write a quote inside a cell as "".',
+                line=line,
             ) from None
 
     def _check_quotes(self) -> None:
@@ -177,7 +179,7 @@ class DelimitedGrid(Grid):
                 return list(table.columns)
         for row, (cells, line, _) in enumerate(self._records(self._first_byte, strict=True)):
             if row >= start and len(cells) > width:
-                self._refuse_width(f"line {line}", len(cells), expected)
+                self._refuse_width(on_line(line), len(cells), expected)
         raise InvalidInput("The file cannot be read as CSV. Save it again as CSV in UTF-8.")
 
     def _check_widths(
@@ -203,7 +205,8 @@ class DelimitedGrid(Grid):
     def _refuse_width(self, place: str, cells: int, expected: int) -> NoReturn:
         raise InvalidInput(
             f"The table has {expected} columns, but {place} has {cells}. Give each row a cell "
-            f"for every column, and put quotes around a cell that holds {self.delimiter!r}."
+            f"for every column, and put quotes around a cell that holds {self.delimiter!r}.",
+            **where(place),
         )
 
 

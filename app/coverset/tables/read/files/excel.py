@@ -22,6 +22,7 @@ from coverset.errors import InvalidInput, UnsupportedFormat, quote, quote_some
 from coverset.settings import Limits
 from coverset.tables.read.builder import enforce_size
 from coverset.tables.read.files.grid import TOP_ROWS, Cells, Grid, cell_text, to_arrow
+from coverset.tables.source import Place
 from coverset.tables.spelling import fold
 
 _COLUMN = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,8})""")
@@ -76,7 +77,8 @@ class ExcelGrid(Grid):
         return columns
 
     def locate(self, row: int) -> str:
-        return f"row {self._first_row + row + 1}"
+        line = self._first_row + row + 1
+        return Place(f"row {line}", line=line)
 
 
 def _plain(cell: object) -> object:
@@ -142,7 +144,9 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineShe
         by_number = {str(number): name for number, name in enumerate(names, 1)}
         name = (by_number | {fold(name): name for name in names}).get(fold(wanted))
         if name is None:
-            raise InvalidInput(f"`sheet` is {quote(wanted)}. Choose one of {quote_some(names)}.")
+            raise InvalidInput(
+                f"`sheet` is {quote(wanted)}. Choose one of {quote_some(names)}.", field="sheet"
+            )
         return workbook.get_sheet_by_name(name, load_merged_cells=False)
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     filled: list[str] = []
@@ -166,5 +170,6 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineShe
 
 def _several_sheets(names: list[str]) -> InvalidInput:
     return InvalidInput(
-        f"More than one sheet holds a table. Set `sheet` to one of {quote_some(names)}."
+        f"More than one sheet holds a table. Set `sheet` to one of {quote_some(names)}.",
+        field="sheet",
     )

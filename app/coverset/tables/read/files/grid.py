@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from coverset.arrays import Bools
 from coverset.tables.schema import spell
+from coverset.tables.source import Place
 from coverset.tables.spelling import Coded
 
 # A pyarrow ChunkedArray: of strings, plain or as a dictionary, or of numbers or booleans.
@@ -44,7 +45,7 @@ class Grid:
         raise NotImplementedError
 
     def locate(self, row: int) -> str:
-        return f"row {row + 1}"
+        return Place(f"row {row + 1}")
 
     def meant_as_rows(self, blank: list[int], last: int, width: int) -> list[int]:
         """Those blank rows that may be rows of missing values, given the last that is not blank."""
@@ -101,3 +102,7 @@ def to_coded(cells: Cells) -> Coded:
         [value if value == value else None for value in distinct.to_pylist()],
         encoded.indices.to_numpy().astype(np.int64),
     )
+
+
+def on_line(line: int) -> Place:
+    return Place(f"line {line}", line=line)

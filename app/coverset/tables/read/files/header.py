@@ -50,7 +50,8 @@ def find_header(
     raise InvalidInput(
         f"The first row, {quote_some(rows[first])}, could be names or values"
         + (f": it has none of the names {quote_some(list(names))}" if names else "")
-        + ". Set `header` to true or false."
+        + ". Set `header` to true or false.",
+        field="header",
     )
 
 
@@ -132,7 +133,8 @@ def _by_numerals(
     if could_be_data and not stated and row[0].strip():
         raise InvalidInput(
             f"The first row, {quote_some(cells)}, could be names or values. "
-            "Set `header` to true or false."
+            "Set `header` to true or false.",
+            field="header",
         )
     return at
 

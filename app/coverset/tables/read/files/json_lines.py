@@ -11,7 +11,7 @@ import pyarrow as pa
 from coverset.errors import InvalidInput, quote
 from coverset.settings import Limits
 from coverset.tables.read.builder import enforce_size
-from coverset.tables.read.files.grid import Cells, Grid, to_arrow
+from coverset.tables.read.files.grid import Cells, Grid, on_line, to_arrow
 from coverset.tables.read.files.text import count_lines, lines_of
 from coverset.tables.read.json.body import enforce_nesting
 from coverset.tables.read.json.rows import SCALARS
@@ -47,7 +47,7 @@ class JsonLinesGrid(Grid):
         return [_join(pieces) for pieces in self._pieces.values()]
 
     def locate(self, row: int) -> str:
-        return f"line {self._lines[row]}"
+        return on_line(self._lines[row])
 
     def _decode(self, data: bytes) -> Iterator[list[dict[str, Any]]]:
         records, size = [], 0
@@ -61,10 +61,13 @@ class JsonLinesGrid(Grid):
             except orjson.JSONDecodeError as error:
                 raise InvalidInput(
                     f"The JSON on line {number} is not valid: {error.msg}. Write one whole "
-                    "object on each line, in UTF-8, with null for a missing value."
+                    "object on each line, in UTF-8, with null for a missing value.",
+                    line=number,
                 ) from None
             if type(record) is not dict:
-                raise InvalidInput(f"The JSON on line {number} is not an object of values by name.")
+                raise InvalidInput(
+                    f"The JSON on line {number} is not an object of values by name.", line=number
+                )
             self._lines.append(number)
             records.append(record)
             size += len(line)

@@ -1,7 +1,6 @@
 """What a file may leave open. It imports no reader, as those are slow to load."""
 
-from dataclasses import fields
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -20,10 +19,6 @@ class FileOptions(Options):
 
     def open(self, data: bytes, filename: str | None, limits: Limits) -> Source:
         """Read by these choices, and by any columns and lists that a subclass names."""
-        from coverset.tables.read.files.source import FileSource, ReadOptions
+        from coverset.tables.read.files.source import FileSource
 
-        def chosen(*names: str) -> dict[str, Any]:
-            return {name: getattr(self, name, None) for name in names}
-
-        options = ReadOptions(**chosen(*(option.name for option in fields(ReadOptions))))
-        return FileSource(data, limits, options, filename=filename, **chosen("groups", "ids", "u"))
+        return FileSource(data, limits, vars(self), filename)

@@ -14,6 +14,7 @@ from coverset.tables.read.builder import bad_cell, enforce_size
 from coverset.tables.read.files.grid import Cells, Grid, is_filled, is_text, to_coded
 from coverset.tables.read.files.header import count_titles
 from coverset.tables.read.files.numbers import BadNumber, Marks, parse_numbers
+from coverset.tables.source import Place, where
 from coverset.tables.spelling import Coded
 
 # What pandas calls an index that has no name.
@@ -45,7 +46,9 @@ class Sheet:
 
     def locate(self, row: int, rows: Ints | None = None) -> str:
         row = row if rows is None else int(rows[row])
-        return self.grid.locate(self._start + (row if self._kept is None else int(self._kept[row])))
+        in_grid = self._start + (row if self._kept is None else int(self._kept[row]))
+        place = self.grid.locate(in_grid)
+        return Place(place, **where(place, row=row))
 
     def skipped(self) -> list[int]:
         """The grid's blank rows that may have been meant as rows of missing values."""
@@ -67,14 +70,15 @@ class Sheet:
             choice = f"one of {quote_some(names)}, or " if names else "as the file has no header, "
             raise InvalidInput(
                 f"`{option}` is {quote(wanted)}, which is not a column. Give {choice}a position "
-                f"from 1 to {len(self._columns)}."
+                f"from 1 to {len(self._columns)}.",
+                field=option,
             )
         return position
 
     def cells(self, position: int, rows: Ints | None = None) -> Cells:
         if position in self.grid.flaws:
             row, problem = self.grid.flaws[position]
-            raise bad_cell(self.grid.locate(row), self.name(position), problem)
+            raise bad_cell(self.locate(row), self.name(position), problem)
         if self._kept is not None:
             rows = self._kept if rows is None else self._kept[rows]
         column = self._columns[position]

@@ -1,10 +1,9 @@
 """Rows that came as a file."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +31,7 @@ from coverset.tables.read.kinds import InferringSource
 from coverset.tables.read.labels import NO_LABEL, match_file_labels, missing_labels
 from coverset.tables.read.side_lists import attach_side_lists
 from coverset.tables.schema import Column, Label, Schema, spell
-from coverset.tables.source import Reading
+from coverset.tables.source import Reading, where
 from coverset.tables.spelling import MISSING, Coded, category_text, missing_spellings
 
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum)\s*:?\s*")
@@ -40,43 +39,21 @@ _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum)\s*:?\s*")
 _COLUMNS_AT_ONCE = 8
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """Which columns are not features, and whatever the file itself leaves open."""
-
-    # Each a name, or a position from 1.
-    label_column: str | None = None
-    group_column: str | None = None
-    id_column: str | None = None
-    decimal: Literal[".", ","] | None = None
-    header: bool | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-
-
 class FileSource(InferringSource):
     """A CSV, TSV, Excel, Parquet or JSON Lines file, and the lists sent beside it."""
 
     def __init__(
-        self,
-        data: bytes,
-        limits: Limits,
-        options: ReadOptions = ReadOptions(),
-        *,
-        filename: str | None = None,
-        groups: Sequence[Any] | None = None,
-        ids: Sequence[str] | None = None,
-        u: Sequence[float] | None = None,
+        self, data: bytes, limits: Limits, options: Mapping[str, Any], filename: str | None = None
     ) -> None:
-        if options.decimal not in (None, ".", ","):
-            raise InvalidInput(f"`decimal` is {quote(options.decimal)}. Set it to '.' or ','.")
-        if groups is not None and options.group_column is not None:
-            raise InvalidInput("Send either `groups` or `group_column`, and not both.")
-        if ids is not None and options.id_column is not None:
-            raise InvalidInput("Send either `ids` or `id_column`, and not both.")
-        self._limits, self._options = limits, options
-        self._groups, self._ids, self._u = groups, ids, u
-        self._grid = open_grid(data, limits, filename, options.sheet, options.encoding)
+        """`options` are those of `FileOptions`, and any `*_column`, `groups`, `ids` and `u`."""
+        self._limits, self._option = limits, options.get
+        for listed, column in (("groups", "group_column"), ("ids", "id_column")):
+            if options.get(listed) is not None and options.get(column) is not None:
+                message = f"Send either `{listed}` or `{column}`, and not both."
+                raise InvalidInput(message, field=column)
+        self._grid = open_grid(
+            data, limits, filename, options.get("sheet"), options.get("encoding")
+        )
         self._opened: Sheet | None = None
         self._usual_group_column: str | None = None
         # The positions of the columns that the options name.
@@ -96,7 +73,8 @@ class FileSource(InferringSource):
                 if position == label_column and column.feature:
                     raise InvalidInput(
                         f"`label_column` names {quote(column.name)}, which the model takes as "
-                        "input. Name the column that holds the labels."
+                        "input. Name the column that holds the labels.",
+                        field="label_column",
                     )
             labels, classes, warnings = match_file_labels(
                 sheet.coded(label_column),
@@ -109,18 +87,23 @@ class FileSource(InferringSource):
                 warnings.append(_report_unlabelled(sheet, label_column, labels == NO_LABEL))
                 labels = labels[rows]
         elif skipped := sheet.skipped():
+            place = self._grid.locate(skipped[0])
             message = (
                 f"Empty rows were skipped and have no answer: {len(skipped):,}, the first on "
-                f"{self._grid.locate(skipped[0])}. To have one answered, write NA in its cells."
+                f"{place}. To have one answered, write NA in its cells."
             )
-            warnings.append(ResultWarning("empty_rows_skipped", message))
+            warnings.append(ResultWarning("empty_rows_skipped", message, where(place)))
         if sheet.subheaders:
             places = " and ".join(map(self._grid.locate, sheet.subheaders))
             message = (
                 f"Under the header, {places} held a rule or units and was passed over. "
                 "For a row of missing values, write NA in its cells."
             )
-            warnings.append(ResultWarning("subheader_skipped", message))
+            warnings.append(
+                ResultWarning(
+                    "subheader_skipped", message, where(self._grid.locate(sheet.subheaders[0]))
+                )
+            )
         _refuse_totals(sheet, rows, schema, classes)
 
         locate = partial(sheet.locate, rows=rows)
@@ -132,7 +115,7 @@ class FileSource(InferringSource):
         return reading
 
     def take_groups_from(self, name: str) -> None:
-        if self._groups is None and self._options.group_column is None:
+        if self._option("groups") is None and self._option("group_column") is None:
             self._usual_group_column = name
 
     def _open(self, schema: Schema | None, classes: Sequence[Label] = ()) -> Sheet:
@@ -141,10 +124,10 @@ class FileSource(InferringSource):
             roles = {
                 option: str(wanted)
                 for option in ("label_column", "group_column", "id_column")
-                if (wanted := getattr(self._options, option)) is not None
+                if (wanted := self._option(option)) is not None
             }
             names = [wanted for wanted in roles.values() if not wanted.strip().isdigit()]
-            stated = self._options.header
+            stated = self._option("header")
             if names and stated is None:
                 stated = True
             names += [c.name for c in (schema.columns if schema else ()) if c.kind != "ignored"]
@@ -162,7 +145,7 @@ class FileSource(InferringSource):
         return self._opened
 
     def _marks(self, positions: Sequence[int]) -> Marks:
-        decimal = self._options.decimal
+        decimal = self._option("decimal")
         return Marks.of(decimal) if decimal else self._open(None).marks(positions)
 
     def _fill(
@@ -174,7 +157,7 @@ class FileSource(InferringSource):
             if position is None:
                 continue
             if position in self._grid.absent:
-                place = self._grid.locate(self._grid.absent[position])
+                place = sheet.locate(self._grid.absent[position])
                 problem = "the key is lacking. Add it, with null if the value is missing."
                 raise bad_cell(place, sheet.name(position), problem)
             if schema.columns[at].holds_strings:
@@ -195,7 +178,9 @@ class FileSource(InferringSource):
             builder.values[:, where] = np.array(columns).T
 
     def _attach_lists(self, reading: Reading, rows: Ints | None) -> None:
-        attach_side_lists(reading, self._open(None).size, self._groups, self._ids, self._u)
+        attach_side_lists(
+            reading, self._open(None).size, *map(self._option, ("groups", "ids", "u"))
+        )
         if rows is not None:
             reading.groups = reading.groups and [reading.groups[row] for row in rows]
             reading.ids = reading.ids and [reading.ids[row] for row in rows]
@@ -278,20 +263,20 @@ class FileSource(InferringSource):
 def _labelled(sheet: Sheet, position: int, has_label: Bools) -> Ints | None:
     """The rows to keep, or None for all of them."""
     if not has_label.any():
-        raise InvalidInput(f"No row has a label in column {quote(sheet.name(position))}.")
+        raise InvalidInput(
+            f"No row has a label in column {quote(sheet.name(position))}.", field="label_column"
+        )
     return None if has_label.all() else np.flatnonzero(has_label)
 
 
 def _report_unlabelled(sheet: Sheet, position: int, unlabelled: Bools) -> ResultWarning:
     rows = np.flatnonzero(unlabelled)
     texts = {spell(cell).strip() for cell in sheet.coded(position, rows).values if cell}
-    message = (
-        f"Rows without a label were left out: {len(rows):,}, the first on "
-        f"{sheet.locate(int(rows[0]))}."
-    )
+    place = sheet.locate(int(rows[0]))
+    message = f"Rows without a label were left out: {len(rows):,}, the first on {place}."
     if marks := sorted(texts - MISSING):
         message += f" If {quote_some(marks)} is a class, give it a name."
-    return ResultWarning("rows_without_label", message)
+    return ResultWarning("rows_without_label", message, where(place))
 
 
 def _are_codes(cells: Cells, numbers: Floats) -> bool:
@@ -318,4 +303,6 @@ def _refuse_totals(
         and not any(word in known.categories for known in schema.columns)
     ):
         place = sheet.locate(len(column.codes) - 1, rows)
-        raise InvalidInput(f"The last row, {place}, holds totals ({quote(word)}). Remove it.")
+        raise InvalidInput(
+            f"The last row, {place}, holds totals ({quote(word)}). Remove it.", **where(place)
+        )

@@ -25,18 +25,23 @@ def to_utf8(data: bytes, encoding: str | None) -> bytes:
         return data.decode(name).encode().removeprefix(codecs.BOM_UTF8)
     except UnicodeError:
         raise InvalidInput(
-            f"The file is not {quote(name)} text. Save it as UTF-8, or name its `encoding`."
+            f"The file is not {quote(name)} text. Save it as UTF-8, or name its `encoding`.",
+            field="encoding",
         ) from None
     except (LookupError, ValueError):
         raise InvalidInput(
-            f"`encoding` is {quote(name)}. Name a text encoding, such as cp1252 or shift_jis."
+            f"`encoding` is {quote(name)}. Name a text encoding, such as cp1252 or shift_jis.",
+            field="encoding",
         ) from None
 
 
 def not_utf8(data: bytes, line_start: int) -> InvalidInput:
+    line = count_lines(data[:line_start], 0) + 1
     return InvalidInput(
-        f"The text on line {count_lines(data[:line_start], 0) + 1} is not UTF-8. Save the file "
-        "as UTF-8, or name its `encoding`, such as cp1252."
+        f"The text on line {line} is not UTF-8. Save the file "
+        "as UTF-8, or name its `encoding`, such as cp1252.",
+        field="encoding",
+        line=line,
     )
 
 

@@ -19,7 +19,7 @@ from coverset.tables.read.kinds import InferringSource
 from coverset.tables.read.labels import match_json_labels
 from coverset.tables.read.side_lists import attach_side_lists, check_length
 from coverset.tables.schema import Column, Label, Schema
-from coverset.tables.source import Reading
+from coverset.tables.source import Reading, entries_of, where
 from coverset.tables.spelling import Coded, category_text
 from coverset.tables.table import Table
 
@@ -27,8 +27,8 @@ _FEW_ROWS = 16
 _PIECE_CELLS = 2**16
 # The object, the list of rows and the row.
 _CELL_DEPTH = 3
-_LOCATE_ROW = "rows[{}]".format
-_LOCATE_RECORD = "records[{}]".format
+_LOCATE_ROW = entries_of("rows")
+_LOCATE_RECORD = entries_of("records")
 
 
 def _plan_for_records(schema: Schema) -> RowPlan:
@@ -184,20 +184,28 @@ class JsonSource(InferringSource):
         if isinstance(data, LazyRows) and (piece := next(data.pieces())):
             return piece[0]
         if isinstance(data, list | LazyRows):
-            raise InvalidInput(f"`{field}` is empty. Send at least one row.")
+            raise InvalidInput(f"`{field}` is empty. Send at least one row.", field=field)
         enforce_nesting(data, 1, self._limits)
         example = "[[1.5, 2.0]]" if field == "rows" else '[{"age": 31}]'
-        raise InvalidInput(f"`{field}` is {quote(data)}. Send a list, such as {example}.")
+        raise InvalidInput(
+            f"`{field}` is {quote(data)}. Send a list, such as {example}.", field=field
+        )
 
     @staticmethod
     def _check_names(columns: Sequence[str], records: object) -> tuple[str, ...]:
         if records is not None:
-            raise InvalidInput("`columns` goes with `rows`. Records carry their own names.")
+            raise InvalidInput(
+                "`columns` goes with `rows`. Records carry their own names.", field="columns"
+            )
         if not columns:
-            raise InvalidInput("`columns` is empty. Name each column, or leave it out.")
+            raise InvalidInput(
+                "`columns` is empty. Name each column, or leave it out.", field="columns"
+            )
         if len(set(columns)) < len(columns):
             twice = Counter(columns).most_common(1)[0][0]
-            raise InvalidInput(f"`columns` names {quote(twice)} twice. Name each column once.")
+            raise InvalidInput(
+                f"`columns` names {quote(twice)} twice. Name each column once.", field="columns"
+            )
         return tuple(columns)
 
     def _refuse_shape(self, row: int, cells: object) -> NoReturn:
@@ -209,11 +217,12 @@ class JsonSource(InferringSource):
             other = "rows[0] has" if self._names is None else "`columns` names"
             raise InvalidInput(
                 f"{place} has {len(cells)} values, but {other} {self._width}. "
-                "Send a value for each column, with null for a missing one."
+                "Send a value for each column, with null for a missing one.",
+                **where(place),
             )
         else:
             fix = "Send each row as a list of values, as in [[1.5, 2.0]], or objects as `records`."
-        raise InvalidInput(f"{place} is {quote(cells)}. {fix}")
+        raise InvalidInput(f"{place} is {quote(cells)}. {fix}", **where(place))
 
     def _explain(
         self, columns: list[tuple[Column, Key]], pieces: Iterable[tuple[int, list[Any]]]
@@ -229,7 +238,8 @@ class JsonSource(InferringSource):
         if isinstance(key, str) and key not in cells:
             raise InvalidInput(
                 f"{self._locate(row)} lacks the column {quote(key)}. "
-                "Add it, with null if the value is missing."
+                "Add it, with null if the value is missing.",
+                **where(self._locate(row), column=key),
             )
         cell = cells[key]
         if type(cell) not in SCALARS:

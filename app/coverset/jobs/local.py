@@ -1,9 +1,8 @@
-"""Fitting a refit's models in other processes, here or on a Dask cluster."""
+"""A refit's fits, and running them in other processes of this machine."""
 
 import os
 import signal
-import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -13,11 +12,17 @@ import numpy as np
 from coverset.arrays import Ints
 from coverset.blackbox.base import Member
 from coverset.blackbox.sklearn.training.recipes import Recipe
-from coverset.jobs.parallel import AS_THEY_FINISH, FitProcessDied
 from coverset.processes import follow_parent
 from coverset.settings import Settings
 from coverset.tables.schema import Label
 from coverset.tables.table import Table
+
+# Options of `joblib.Parallel`, so that each result is stored, and shows as progress, at once.
+AS_THEY_FINISH = {"return_as": "generator_unordered", "batch_size": 1}
+
+
+class FitProcessDied(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class FitInputs:
     seed: int
 
 
-def _fit(inputs: FitInputs, models: range) -> tuple[range, list[Member]]:
+def fit(inputs: FitInputs, models: range) -> tuple[range, list[Member]]:
     from coverset.blackbox.sklearn.training.fitting import fit_members
 
     trains = [np.flatnonzero(inputs.folds != model) for model in models]
@@ -49,7 +54,7 @@ def _start_fit_process(parent: int, niceness: int) -> None:
 
 
 @contextmanager
-def _on_this_machine(inputs: FitInputs, settings: Settings) -> Iterator[tuple[Any, object]]:
+def on_this_machine(inputs: FitInputs, settings: Settings) -> Iterator[tuple[Any, object]]:
     import joblib
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
@@ -67,19 +72,3 @@ def _on_this_machine(inputs: FitInputs, settings: Settings) -> Iterator[tuple[An
         exit_codes = str(error).rpartition("The exit codes of the workers are")[2]
         how = exit_codes.strip().partition("\n")[0][:80]
         raise FitProcessDied(f"a fitting process ended with {how}") from error
-
-
-def fit_in_parallel(
-    inputs: FitInputs, batches: Sequence[range], settings: Settings
-) -> Generator[tuple[range, list[Member]], None, None]:
-    """Yield each batch of models as it is done. Closing the generator ends the fits."""
-    from joblib import delayed
-
-    if settings.dask_address:
-        from coverset.jobs.dask import on_cluster
-
-        place = on_cluster(settings.dask_address, inputs)
-    else:
-        place = _on_this_machine(inputs, settings)
-    with warnings.catch_warnings(action="ignore", category=UserWarning), place as (run, shared):
-        yield from run(delayed(_fit)(shared, models) for models in batches)
