@@ -1,16 +1,16 @@
-"""python -m benchmarks.paper.page: redo docs/paper.md's tables and plots from results.csv.gz."""
+"""python -m benchmarks.paper.page: redo the tables and plots of docs/paper.md."""
 
 import re
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.markdown import ROOT, markdown, with_block
 from benchmarks.paper import grid, names
 from benchmarks.paper.plots import box_plots
 from benchmarks.paper.tables import (
     estimate,
     full_tables,
-    markdown,
     read_results,
     repetitions,
     worst_label,
@@ -18,7 +18,7 @@ from benchmarks.paper.tables import (
 
 HERE = Path(__file__).resolve().parent
 RESULTS, TABLES = HERE / "results.csv.gz", HERE / "tables.md"
-PAGE = HERE.parents[1] / "docs" / "paper.md"
+PAGE = ROOT / "docs" / "paper.md"
 
 # Coverage, worst slab and size given coverage: medians read from the authors' May 2020 notebook.
 _NOTEBOOK = {
@@ -136,10 +136,8 @@ def authors_code(results: pd.DataFrame) -> str:
 
 
 def fill(text: str, results: pd.DataFrame) -> str:
-    """Renew what stands between <!-- name --> and <!-- end --> for each table's name."""
     for table in (overview, smallest, largest, hard_rows, notebook, authors_code, repetitions):
-        before, opening, rest = text.partition(f"<!-- {table.__name__} -->")
-        text = f"{before}{opening}\n\n{table(results)}\n\n{rest[rest.index('<!-- end -->') :]}"
+        text = with_block(text, table.__name__, table(results))
     return text
 
 
@@ -148,7 +146,7 @@ def main() -> None:
     text = fill(PAGE.read_text(encoding="utf-8"), results)
     PAGE.write_text(text, encoding="utf-8")
     TABLES.write_text(full_tables(results), encoding="utf-8")
-    for image, dataset, n in re.findall(r"\((images/paper-(\w+)-(\d+)\.png)\)", text):
+    for image, dataset, n in re.findall(r"\(([./]*images/paper-(\w+)-(\d+)\.png)\)", text):
         box_plots(_select(results, dataset=dataset, n=int(n)), PAGE.parent / image)
 
 

@@ -1,10 +1,10 @@
 """Markdown tables of results, which have one row for each method of each trial."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.markdown import markdown
 from benchmarks.paper import grid, names
 from benchmarks.paper.trial import LABEL_COLUMNS
 
@@ -14,12 +14,6 @@ def read_results(path: Path) -> pd.DataFrame:
     orders = {"dataset": names.DATASETS, "black_box": names.BLACK_BOXES, "method": names.METHODS}
     types = {column: pd.CategoricalDtype(list(order)) for column, order in orders.items()}
     return pd.read_csv(path, dtype=types)
-
-
-def markdown(rows: Iterable[Sequence[object]], headers: Sequence[str]) -> str:
-    """Without padding, which would double a wide table's bytes."""
-    lines = [headers, ["---"] * len(headers), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def estimate(values: pd.Series) -> str:

@@ -41,6 +41,7 @@ class Bench:
     pool: Rows
     scratch: Path
     images: Path
+    readme: Path
     quick: bool
 
     def size(self, usual: int, quick: int) -> int:

@@ -7,11 +7,10 @@ from typing import Any
 from benchmarks.speed import data, measure
 from benchmarks.speed.bench import FOLDS, Bench, predict_url
 from benchmarks.speed.measure import Memory
-from benchmarks.speed.page import MEMORY_HEADER, against, duration, held, megabytes, table
+from benchmarks.speed.page import MEMORY_HEADER, duration, held, megabytes, table
 from tests.servers import Server
 
 _KINDS = ("Parquet", "CSV")
-_CALIBRATION_SECONDS = 10
 
 
 def _send_file(
@@ -74,10 +73,9 @@ def calibration(bench: Bench) -> str:
                 seconds, memory, _ = _send_file(
                     server, name, "calibrate", file, label_column="label"
                 )
-                target = against(f"{_CALIBRATION_SECONDS} s", seconds < _CALIBRATION_SECONDS)
                 sent = f"{kind}, {megabytes(len(file))}"
-                lines.append([n, sent, duration(seconds), target, memory])
-    return table(["Rows", "File", "Time", "Target", MEMORY_HEADER], lines)
+                lines.append([n, sent, duration(seconds), memory])
+    return table(["Rows", "File", "Time", MEMORY_HEADER], lines)
 
 
 def evaluation(bench: Bench) -> str:

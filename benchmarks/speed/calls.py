@@ -12,10 +12,8 @@ from sklearn.ensemble import VotingClassifier
 from benchmarks.speed import data, measure
 from benchmarks.speed.bench import Bench, predict_url
 from benchmarks.speed.data import Rows
-from benchmarks.speed.page import against, duration, figure, table
+from benchmarks.speed.page import duration, figure, table
 from coverset.arrays import Floats
-
-_IDS_PER_SECOND = 2000
 
 
 def _median_seconds(call: Callable[[], object], times: int) -> str:
@@ -108,8 +106,6 @@ def concurrency(bench: Bench) -> str:
                 load = measure.median_load(
                     [measure.wrk(url, bodies, bench.load_seconds, n) for _ in rounds]
                 )
-                met = load.per_second >= _IDS_PER_SECOND
-                target = against(figure(_IDS_PER_SECOND), met) if bodies is with_ids else ""
                 waits = duration(load.p50_seconds), duration(load.p99_seconds)
-                lines.append([title, n, figure(load.per_second), target, *waits])
-    return table(["Forest, one row", "Connections", "Requests/s", "Target", "p50", "p99"], lines)
+                lines.append([title, n, figure(load.per_second), *waits])
+    return table(["Forest, one row", "Connections", "Requests/s", "p50", "p99"], lines)

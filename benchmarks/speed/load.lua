@@ -1,6 +1,6 @@
 -- Posts the lines of a file in turn, each with a new id in place of any "@id".
 local bodies, requests, sent, threads, prefix = {}, {}, 0, {}, nil
-local headers = { ["Content-Type"] = "application/json" }
+wrk.headers["Content-Type"] = "application/json"
 not_ok = 0
 
 function setup(thread)
@@ -12,7 +12,7 @@ function init(args)
   for line in io.lines(args[1]) do
     table.insert(bodies, line)
     if not line:find("@id", 1, true) then
-      requests[#bodies] = wrk.format("POST", nil, headers, line)
+      requests[#bodies] = wrk.format("POST", nil, nil, line)
     end
   end
 end
@@ -20,7 +20,7 @@ end
 function request()
   sent = sent + 1
   local at = sent % #bodies + 1
-  return requests[at] or wrk.format("POST", nil, headers, (bodies[at]:gsub("@id", prefix .. sent)))
+  return requests[at] or wrk.format("POST", nil, nil, (bodies[at]:gsub("@id", prefix .. sent)))
 end
 
 function response(status)

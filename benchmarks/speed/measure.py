@@ -44,12 +44,13 @@ def one_row_bodies(rows: Rows, **options: Any) -> list[bytes]:
     return [encode({key: [row], **options}) for row in each_row]
 
 
-def wrk(url: str, bodies: list[bytes], seconds: int, connections: int = 8) -> Load:
+def wrk(url: str, bodies: list[bytes], seconds: int, connections: int = 8, key: str = "") -> Load:
     script = Path(__file__).with_name("load.lua")
     with tempfile.NamedTemporaryFile() as file:
         file.write(b"\n".join(bodies))
         file.flush()
         command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=60", f"-s{script}"]
+        command += [f"-HAuthorization: Bearer {key}"] if key else []
         command += [url, "--", file.name, uuid.uuid4().hex]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     answered, duration, p50, p99, failed = map(float, output.splitlines()[-1].split())

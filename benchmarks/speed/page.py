@@ -8,11 +8,11 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.paper.tables import markdown
+from benchmarks.markdown import ROOT, markdown, with_block
 from benchmarks.speed.measure import CORES, Memory
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs" / "speed.md"
+README, IMAGES = ROOT / "README.md", ROOT / "docs" / "images"
 MEMORY_HEADER = "Memory: before, peak"
 
 _PACKAGES = ("coverset", "mapie", "scikit-learn", "numpy", "numba", "fastapi", "uvicorn")
@@ -35,8 +35,8 @@ def held(memory: Memory) -> str:
     return f"{figure(memory.before / 1e6)}, {megabytes(memory.peak)}"
 
 
-def against(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else '**missed**'}"
+def ratio(value: float) -> str:
+    return f"{figure(value)}×"
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -44,23 +44,26 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return markdown(cells, headers)
 
 
-def machine(data_name: str) -> str:
+def setup(data_name: str) -> dict[str, str]:
     models = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
     processor = models[0] if models else platform.machine()
     memory = psutil.virtual_memory().total / 2**30
     libraries = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
-    return table(
-        ["Measured with", ""],
-        [
-            ["Hardware", f"{len(CORES)} cores of {processor}, {memory:.0f} GiB, Linux"],
-            ["Versions", f"Python {platform.python_version()}, {libraries}"],
-            ["Data", data_name],
-        ],
-    )
+    return {
+        "Hardware": f"{len(CORES)} cores of {processor}, {memory:.0f} GiB, Linux",
+        "Versions": f"Python {platform.python_version()}, {libraries}",
+        "Data": data_name,
+    }
+
+
+def differences(page: Path, used: dict[str, str]) -> str:
+    """A line for a section that was measured on another setup than the page states."""
+    text = page.read_text(encoding="utf-8")
+    other = [
+        f"{part}: {each}." for part, each in used.items() if f"| {part} | {each} |" not in text
+    ]
+    return f"\n\nMeasured apart. {' '.join(other)}" if other else ""
 
 
 def fill(page: Path, name: str, content: str) -> None:
-    """Renew what stands between <!-- name --> and the next <!-- end -->."""
-    before, opening, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->")
-    after = rest[rest.index("<!-- end -->") :]
-    page.write_text(f"{before}{opening}\n\n{content}\n\n{after}", encoding="utf-8")
+    page.write_text(with_block(page.read_text(encoding="utf-8"), name, content), encoding="utf-8")

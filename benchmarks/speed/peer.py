@@ -16,11 +16,12 @@ import numpy as np
 from mapie.classification import CrossConformalClassifier, SplitConformalClassifier
 from sklearn.model_selection import KFold
 
+from benchmarks.markdown import ROOT
 from benchmarks.speed import data, measure
 from benchmarks.speed.bench import FOLDS, Bench
 from benchmarks.speed.chart import draw
 from benchmarks.speed.data import Rows
-from benchmarks.speed.page import ROOT, against, duration, figure, table
+from benchmarks.speed.page import duration, figure, fill, ratio, table
 from coverset.client import Client
 from tests.servers import free_port, wait_for
 
@@ -34,16 +35,15 @@ class Case:
     title: str
     # The model's name on our server and on the peer's.
     names: tuple[str, str]
-    # The least speed-ups aimed at, for one row and for a batch.
-    targets: tuple[float, float] | tuple[None, None]
+    in_readme: bool = True
 
 
 CASES = (
-    Case("Logistic regression, split", ("linear", "linear"), (6, 2)),
-    Case("Forest, split", ("forest", "forest"), (35, 2)),
-    Case(f"Forest, CV+ with {FOLDS} folds", ("folds", "crossval"), (150, 60)),
-    Case("Boosted pipeline, `records`", ("pipeline", "pipeline"), (30, 2.5)),
-    Case("Our CV+, MAPIE's `mean` (not CV+)", ("folds", "mean"), (None, None)),
+    Case("Logistic regression, split", ("linear", "linear")),
+    Case("Forest, split", ("forest", "forest")),
+    Case(f"Forest, CV+ with {FOLDS} folds", ("folds", "crossval")),
+    Case("Boosted pipeline, `records`", ("pipeline", "pipeline")),
+    Case("Our CV+, MAPIE's `mean` (not CV+)", ("folds", "mean"), in_readme=False),
 )
 
 
@@ -162,30 +162,39 @@ def peer(bench: Bench) -> str:
             ],
         },
     )
+    headline = [
+        [case.title, figure(sides[0].load.per_second), *_speed_ups(*sides)]
+        for case, sides in results.items()
+        if case.in_readme
+    ]
+    headers = ["Model", "One-row requests/s", "Speed-up", f"Speed-up on {_BATCH_ROWS:,} rows"]
+    fill(bench.readme, "peer", table(headers, headline))
     return _tables(results)
 
 
 def _tables(results: dict[Case, list[Side]]) -> str:
     single, batch, sets = [], [], []
     for case, sides in results.items():
-        ours, theirs = sides
-        gain = ours.load.per_second / max(theirs.load.per_second, 1e-9)
+        on_one_row, on_a_batch = _speed_ups(*sides)
         rates = [figure(side.load.per_second) for side in sides]
         tails = [duration(side.load.p99_seconds) for side in sides]
-        single.append([case.title, *rates, *_speed_up(gain, case.targets[0]), *tails])
-        gain = theirs.batch_seconds / ours.batch_seconds
+        single.append([case.title, *rates, on_one_row, *tails])
         times = [duration(side.batch_seconds) for side in sides]
-        batch.append([case.title, *times, *_speed_up(gain, case.targets[1])])
+        batch.append([case.title, *times, on_a_batch])
         sets.append([case.title, *(f"{side.coverage:.3f}, {side.mean_size:.2f}" for side in sides)])
-    both, gains = ["coverset", "MAPIE"], ["Speed-up", "Target"]
+    both = ["coverset", "MAPIE"]
     return "\n\n".join(
         [
-            table(["One row: requests/s", *both, *gains, "coverset's p99", "MAPIE's p99"], single),
-            table([f"{_BATCH_ROWS:,} rows: time", *both, *gains], batch),
+            table(
+                ["One row: requests/s", *both, "Speed-up", "coverset's p99", "MAPIE's p99"], single
+            ),
+            table([f"{_BATCH_ROWS:,} rows: time", *both, "Speed-up"], batch),
             table(["Coverage, mean set size", *both], sets),
         ]
     )
 
 
-def _speed_up(gain: float, target: float | None) -> list[str]:
-    return [f"{figure(gain)}×", against(f"{target}×", gain >= target) if target else ""]
+def _speed_ups(ours: Side, theirs: Side) -> tuple[str, str]:
+    """For one row, and for a batch."""
+    one_row = ours.load.per_second / max(theirs.load.per_second, 1e-9)
+    return ratio(one_row), ratio(theirs.batch_seconds / ours.batch_seconds)

@@ -16,10 +16,9 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.speed import data, measure
 from benchmarks.speed.bench import FOLDS, Bench, predict_url
 from benchmarks.speed.data import Rows
-from benchmarks.speed.page import against, duration, figure, table
+from benchmarks.speed.page import duration, figure, ratio, table
 from coverset.client import Client
 
-_MOST_REFIT_RATIO, _MOST_P99_RATIO = 1.5, 3
 _POLL_SECONDS = 0.1
 _JACKKNIFE_COLUMNS = 10
 
@@ -48,7 +47,7 @@ def _upload_to_live(client: Client, name: str, rows: Rows, **options: Any) -> No
 
 
 def _times(seconds: float, bare: float) -> list[str]:
-    return [duration(seconds), duration(bare), f"{figure(seconds / bare)}×"]
+    return [duration(seconds), duration(bare), ratio(seconds / bare)]
 
 
 def _training_rows(bench: Bench, n: int) -> Rows:
@@ -66,10 +65,9 @@ def refit(bench: Bench) -> str:
             # Another seed each time, or the models would be in the store already.
             rows = _training_rows(bench, n)
             seconds, _ = measure.timed(_upload_to_live, client, f"m{at}", rows, seed=at, **options)
-            target = against(f"{_MOST_REFIT_RATIO}×", seconds <= _MOST_REFIT_RATIO * bare[n])
             title = f"{n:,}" if at else f"{n:,}, the server's first refit"
-            lines.append([title, *_times(seconds, bare[n]), target])
-    return table(["Rows", "Upload to live", "Bare fits", "Ratio", "Target"], lines)
+            lines.append([title, *_times(seconds, bare[n])])
+    return table(["Rows", "Upload to live", "Bare fits", "Ratio"], lines)
 
 
 def jackknife(bench: Bench) -> str:
@@ -111,12 +109,10 @@ def interference(bench: Bench) -> str:
         bench.push(client, "forest", bench.forest)
         url = predict_url(server, "forest")
         idle = measure.wrk(url, bodies, seconds)
-        lines = [["None", figure(idle.per_second), duration(idle.p99_seconds), "", ""]]
+        lines = [["None", figure(idle.per_second), duration(idle.p99_seconds), ""]]
         for n in bench.sizes(5000, 5000):
             with _refitting(bench, client, _training_rows(bench, n)):
                 load = measure.wrk(url, bodies, seconds)
-            ratio = load.p99_seconds / idle.p99_seconds
-            target = against(f"{_MOST_P99_RATIO}×", ratio <= _MOST_P99_RATIO)
             rate, tail = figure(load.per_second), duration(load.p99_seconds)
-            lines.append([f"{n:,} rows", rate, tail, f"{figure(ratio)}×", target])
-    return table(["Refit running", "Requests/s", "p99", "Against idle", "Target"], lines)
+            lines.append([f"{n:,} rows", rate, tail, ratio(load.p99_seconds / idle.p99_seconds)])
+    return table(["Refit running", "Requests/s", "p99", "Against idle"], lines)

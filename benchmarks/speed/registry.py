@@ -12,10 +12,9 @@ from sklearn.neural_network import MLPClassifier
 from benchmarks.speed import data, measure
 from benchmarks.speed.bench import Bench, predict_url
 from benchmarks.speed.measure import Memory
-from benchmarks.speed.page import MEMORY_HEADER, against, duration, held, megabytes, table
+from benchmarks.speed.page import MEMORY_HEADER, duration, held, megabytes, table
 from coverset.export import to_skops
 
-_RESTART_SECONDS = 5
 _BUDGET_BYTES = 32_000_000
 _HIDDEN_UNITS, _CALIBRATION_ROWS = 500, 100
 
@@ -76,10 +75,9 @@ def models(bench: Bench) -> str:
             urls = [predict_url(server, f"m{at}") for at in range(n)]
             # In a cycle longer than the cache, each request finds its model gone.
             times = [measure.post(server.http, url, body)[0] for url in urls * 2]
-            target = against(f"{_RESTART_SECONDS} s", restart < _RESTART_SECONDS)
             size, load = megabytes(n * weights), duration(median(times[n:]))
-            lines.append([n, size, duration(restart), target, load, held(memory)])
+            lines.append([n, size, duration(restart), load, held(memory)])
         finally:
             server.__exit__()
-    headers = ["Models", "Weights", "Restart to ready", "Target", "Request that loads a model"]
+    headers = ["Models", "Weights", "Restart to ready", "Request that loads a model"]
     return table([*headers, MEMORY_HEADER], lines)

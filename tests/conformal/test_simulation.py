@@ -1,15 +1,24 @@
-"""Coverage and set size on data whose true probabilities are known."""
+"""Coverage and set size on data whose true probabilities are known.
+
+Each bound is a theorem's or the definition's, give or take `Z` standard errors of the simulation.
+"""
 
 import functools
 import itertools
+import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy.stats import beta
 
 from coverset.conformal import Calibration, Score, assign_folds, guarantees
 from coverset.conformal.randomization import hashed_u
 
+Z = 3
 ALPHA, N, N_NEW, N_CLASSES, REPETITIONS = 0.2, 120, 60, 4, 100
+# The repetitions whose sets are compared with the definition, which is slow.
+COMPARED = 15
 CENTRES = 1.6 * np.eye(N_CLASSES)
 SCORES = {"aps": Score(), "lac": Score("lac"), "raps": Score("raps", 0.05, 1)}
 
@@ -51,89 +60,155 @@ def experiment(method, seed):
 
 
 @functools.cache
-def oracle_size(name, randomization):
-    """The mean size with the true probabilities and an exact quantile."""
-    random = np.random.default_rng(0)
-    features, labels = draw(random, 50_000)
-    u = u_of(features, randomization, random, 0)
-    scores = SCORES[name].plausibilities(posterior(features, CENTRES[None])[0], u)
-    cutoff = np.quantile(scores[np.arange(len(labels)), labels], ALPHA)
-    return (scores >= cutoff - 1e-9).sum(axis=1).mean()
+def least_rank(n, alpha):
+    """⌈(1 − α)(n + 1)⌉, in exact arithmetic."""
+    return math.ceil((1 - Fraction(str(alpha))) * (n + 1))
+
+
+def of_every_label(score, probabilities, u):
+    """1 − E, in the shape of `probabilities`: (models, rows, classes)."""
+    rows, u = np.concatenate(probabilities), np.tile(u, len(probabilities))
+    each = [score.of_true_labels(rows, np.full(len(u), y), u) for y in range(rows.shape[1])]
+    return np.stack(each, axis=1).reshape(probabilities.shape)
+
+
+def mask_of(sets, n_rows, n_classes):
+    return np.stack([sets.cover(np.full(n_rows, y)) for y in range(n_classes)], axis=1)
+
+
+@functools.lru_cache(maxsize=REPETITIONS)
+def scored(method, name, randomization, seed):
+    """The calibration scores, the new rows' u, and each model's scores of them if compared."""
+    features, labels, _, held_out, new, _, predicted = experiment(method, seed)
+    random = np.random.default_rng([1, seed])
+    u, new_u = (u_of(rows, randomization, random, seed) for rows in (features, new))
+    score = SCORES[name]
+    new_scores = of_every_label(score, predicted, new_u) if seed < COMPARED else None
+    return score.of_true_labels(held_out, labels, u), new_u, new_scores
+
+
+def defined_sets(scores, rivals, strata, scope, new_strata, alpha):
+    """The definition: a label stays while fewer than `least_rank` rows of a stratum beat it.
+
+    `rivals` holds the new rows' scores that each calibration row is compared with. Scores
+    within 1e-9 of each other, relatively, are tied.
+    """
+    beaten = scores[:, None, None] > rivals + 1e-9 * np.abs(rivals)
+    members = [beaten[strata == each] for each in range(strata.max() + 1)]
+    kept = np.array([rows.sum(axis=0) < least_rank(len(rows), alpha) for rows in members])
+    if scope == "label":
+        return kept.diagonal(axis1=0, axis2=2)
+    return kept[new_strata, np.arange(len(new_strata))] if scope == "group" else kept.any(axis=0)
 
 
 @pytest.mark.parametrize(
-    ("method", "scope", "name", "randomization"),
+    ("name", "randomization", "method", "scope"),
     list(
         itertools.product(
-            ["split", "cv_plus", "jackknife_plus", "jackknife_minmax"],
-            ["marginal", "label", "label_max", "group"],
             SCORES,
             ["hashed", "fresh", "none"],
+            ["split", "cv_plus", "jackknife_plus", "jackknife_minmax"],
+            ["marginal", "label", "label_max", "group"],
         )
     ),
 )
-def test_coverage_and_size(method, scope, name, randomization):
-    score, random = SCORES[name], np.random.default_rng(1)
-    covered, sizes, strata = [], [], []
+def test_coverage_and_size(name, randomization, method, scope):
+    # The two jackknives share their models.
+    fitted = method.replace("minmax", "plus")
+    covered, strata, tied = [], [], False
     for seed in range(REPETITIONS):
-        features, labels, folds, held_out, new, new_labels, predicted = experiment(method, seed)
-        groups, new_groups = (features[:, 0] > 0.4).astype(int), (new[:, 0] > 0.4).astype(int)
+        features, labels, folds, _, new, new_labels, predicted = experiment(fitted, seed)
+        scores, u, new_scores = scored(fitted, name, randomization, seed)
+        own, new_strata = (
+            {"marginal": 0 * y, "group": (x[:, 0] > 0.4).astype(int)}.get(scope, y)
+            for x, y in ((features, labels), (new, new_labels))
+        )
         calibration = Calibration(
-            score.of_true_labels(held_out, labels, u_of(features, randomization, random, seed)),
+            scores,
             N_CLASSES,
-            score,
+            SCORES[name],
             method=method,
             scope=scope,
             folds=None if method == "split" else folds,
-            strata={"marginal": None, "group": groups}.get(scope, labels),
+            strata=None if scope == "marginal" else own,
         )
-        u = u_of(new, randomization, random, seed)
-        sets = calibration.predict(predicted, u, ALPHA, groups=new_groups, allow_empty=True)
-        covered.append(sets.as_mask()[np.arange(N_NEW), new_labels])
-        sizes.append(sets.sizes)
-        strata.append({"marginal": 0 * new_labels, "group": new_groups}.get(scope, new_labels))
+        groups = new_strata if scope == "group" else None
+        sets = calibration.predict(predicted, u, ALPHA, groups=groups, allow_empty=True)
+        if seed < COMPARED:
+            # Size needs no tolerance: no set may be larger or smaller than the definition's.
+            rivals = new_scores.max(axis=0) if method == "jackknife_minmax" else new_scores[folds]
+            expected = defined_sets(scores, rivals, own, scope, new_strata, ALPHA)
+            assert np.array_equal(mask_of(sets, N_NEW, N_CLASSES), expected)
+        covered.append(sets.cover(new_labels))
+        strata.append(new_strata)
+        tied |= randomization == "none" and len(np.unique(scores)) < N
     covered, strata = np.concatenate(covered), np.concatenate(strata)
 
-    # Three standard errors, from the calibrations' and the new rows' sampling together.
+    # The calibration rows and the new rows each add the variance of a binomial share.
     def margin(share):
-        return 3 * np.sqrt(ALPHA * (1 - ALPHA) / (REPETITIONS * share) * (1 / N + 1 / N_NEW))
+        return Z * np.sqrt(ALPHA * (1 - ALPHA) / (REPETITIONS * share) * (1 / N + 1 / N_NEW))
 
+    # The target. For CV+ and jackknife+ it is more than the theorem's 1 − 2α.
     for stratum in np.unique(strata):
         within = strata == stratum
         assert covered[within].mean() >= 1 - ALPHA - margin(within.mean())
 
-    tied = randomization == "none" and name != "lac"
+    # Without ties, split exceeds it by at most 1 / (n + 1) in a stratum of n rows.
     if method == "split" and scope != "label_max" and not tied:
         n_strata = len(np.unique(strata))
         assert covered.mean() <= 1 - ALPHA + n_strata / (N + 1) + margin(1)
-    # Strata cost size, and the two rules that take a maximum cost more.
-    allowance = 1.12 + {"marginal": 0, "label_max": 0.4}.get(scope, 0.13)
-    allowance += 0.15 * (method == "jackknife_minmax")
-    assert 0.9 < np.mean(sizes) / oracle_size(name, randomization) < allowance
+
+
+def true_coverages(random, sizes, alpha, repetitions, **options):
+    """Coverages and ranks, (repetitions, strata), of split on `sizes` rows of each label.
+
+    The scores are uniform, so a stratum's threshold is its true coverage. With the threshold at
+    rank k of n, that follows Beta(k, n + 1 − k).
+    """
+    score, labels = Score("lac"), np.repeat(np.arange(len(sizes)), sizes)
+    if len(sizes) > 1:
+        options |= {"scope": "label", "strata": labels}
+    starts, u = np.cumsum(sizes) - sizes, np.ones(len(labels))
+    own = random.random((repetitions, len(labels)))
+    kept = []
+    for scores, rows in zip(own, np.abs(np.eye(2)[1 - labels] - own[..., None]), strict=True):
+        sets = Calibration(scores, 2, score, **options).predict(
+            rows[None], u, alpha, allow_empty=True
+        )
+        kept.append(sets.cover(labels))
+    ranks = np.add.reduceat(kept, starts, axis=1)
+    return np.maximum.reduceat((1 - own) * kept, starts, axis=1), ranks
 
 
 @pytest.mark.parametrize(("n", "alpha"), [(9, 0.1), (14, 0.1), (50, 0.25)])
 def test_split_coverage_lies_between_its_exact_bounds(n, alpha):
-    random = np.random.default_rng(n)
-    # With uniform scores, a threshold is its own true coverage.
-    coverage = [Calibration(random.random(n), 2, Score()).threshold(alpha) for _ in range(4000)]
-    assert 1 - alpha - 0.004 <= np.mean(coverage) <= 1 - alpha + 1 / (n + 1) + 0.004
+    coverage, ranks = true_coverages(np.random.default_rng(n), [n], alpha, 4000)
+    k = least_rank(n, alpha)
+    assert (ranks == k).all()
+    margin = Z * beta.std(k, n + 1 - k) / np.sqrt(len(coverage))
+    assert 1 - alpha - margin <= coverage.mean() <= 1 - alpha + 1 / (n + 1) + margin
 
 
 @pytest.mark.parametrize("alpha", [0.1, 0.25])
 @pytest.mark.parametrize("confidence", [0.3, 0.9])
 def test_confidence_holds_for_single_calibrations_in_each_stratum(alpha, confidence):
-    random = np.random.default_rng(0)
-    strata = np.repeat([0, 1], [100, 400])
+    sizes, random = [100, 400], np.random.default_rng(0)
+    coverages, ranks = true_coverages(random, sizes, alpha, 1500, confidence=confidence)
+
+    def share_near(chance):
+        return pytest.approx(chance, abs=Z * np.sqrt(chance * (1 - chance) / len(coverages)))
+
+    for n, coverage, rank in zip(sizes, coverages.T, ranks.T, strict=True):
+        # The lowest rank that gives both the usual guarantee and the confidence.
+        chances = {k: beta.sf(1 - alpha, k, n + 1 - k) for k in range(least_rank(n, alpha), n + 1)}
+        k = min(k for k, chance in chances.items() if chance >= confidence)
+        assert (rank == k).all()
+        assert (coverage >= 1 - alpha).mean() == share_near(chances[k])
+
+    strata = np.repeat([0, 1], sizes)
     options = {"scope": "label", "strata": strata, "confidence": confidence}
-    calibrations = [Calibration(random.random(500), 2, Score(), **options) for _ in range(1500)]
-    coverage = np.array([1 - each.cutoffs(alpha) for each in calibrations])
-    reached = (coverage >= 1 - alpha).mean(axis=0)
-    assert (reached >= confidence - 0.025).all()
-    assert (reached <= max(confidence + 0.065, 0.64)).all()
-    assert (calibrations[0].ranks(alpha) >= [guarantees.rank(n, alpha) for n in (100, 400)]).all()
-    floor = calibrations[0].coverage_floor(alpha, 0.95)
-    assert (coverage >= floor).mean(axis=0).min() == pytest.approx(0.95, abs=0.02)
+    floor = Calibration(random.random(500), 2, Score(), **options).coverage_floor(alpha, 0.95)
+    assert (coverages >= floor).mean(axis=0).min() == share_near(0.95)
 
 
 def test_rows_needed_is_where_the_rank_first_fits():
@@ -152,7 +227,14 @@ def test_hashed_u_covers_with_only_four_distinct_rows():
         rows = random.integers(4, size=500)
         labels = (random.random((500, 1)) > truth[rows].cumsum(axis=1)).sum(axis=1)
         scores = Score().of_true_labels(truth[rows], labels, u[rows])
-        sets = Calibration(scores, 3, Score()).predict(truth[None], u, 0.1)
-        coverage.append((sets.as_mask() * truth).sum() / 4)
+        sets = mask_of(Calibration(scores, 3, Score()).predict(truth[None], u, 0.1), 4, 3)
+        rivals = of_every_label(Score(), truth[None], u)
+        expected = defined_sets(scores, rivals, 0 * rows, "marginal", None, 0.1)
+        # An empty set gets the top label.
+        assert np.array_equal(sets, expected | (truth == truth.max(axis=1, keepdims=True)))
+        coverage.append((sets * truth).sum() / 4)
+    # Ties can only raise a calibration's coverage above its Beta law, whose mean is at least 1 − α.
     assert np.mean(coverage) >= 0.9
-    assert min(coverage) >= 0.86
+    # So, by the union bound, the least of them falls below this less than once in a hundred.
+    k = least_rank(500, 0.1)
+    assert min(coverage) >= beta.ppf(0.01 / len(coverage), k, 501 - k)

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 from scipy.special import softmax
+from scipy.stats import sem
 
 from coverset.conformal import Calibration, Score
 from coverset.conformal.tuning import (
@@ -102,20 +103,21 @@ def test_a_temperature_from_other_rows_keeps_coverage_and_gives_the_oracles_size
     assert np.mean(sizes) == pytest.approx(np.mean(oracle_sizes), rel=0.02)
 
 
-# An overconfident model's sets are already about as small as they can be.
-@pytest.mark.parametrize(("temperature", "size_ratio"), [(0.4, 1.03), (1, 0.98), (2, 0.98)])
-def test_raps_tuned_on_other_rows_keeps_coverage_with_small_sets(temperature, size_ratio):
-    coverages, sizes, aps_sizes = [], [], []
+@pytest.mark.parametrize("temperature", [0.4, 1, 2])
+def test_raps_tuned_on_other_rows_keeps_coverage_with_small_sets(temperature):
+    coverages, savings = [], []
     rows = slice(300, 599), slice(599, None)
     for seed in range(40):
         probabilities, labels, u = simulate(seed, 1000, 30, temperature)
         score = tune_raps(probabilities[:300], labels[:300], u[:300], ALPHA)
-        covered, size = outcome(score, probabilities, labels, u, *rows, allow_empty=True)
+        covered, _ = outcome(score, probabilities, labels, u, *rows, allow_empty=True)
         coverages.append(covered.mean())
-        sizes.append(size.mean())
-        aps_sizes.append(outcome(Score(), probabilities, labels, u, *rows)[1].mean())
+        aps, raps = (outcome(each, probabilities, labels, u, *rows)[1] for each in (Score(), score))
+        savings.append(aps.mean() - raps.mean())
     assert np.mean(coverages) == pytest.approx(1 - ALPHA, abs=0.01)
-    assert np.mean(sizes) < size_ratio * np.mean(aps_sizes)
+    # A paired test against APS on the same rows, at three standard errors. An overconfident model
+    # has no long tail for the penalty to cut, so there RAPS need only be no worse.
+    assert np.mean(savings) / sem(savings) > (-3 if temperature < 1 else 3)
 
 
 @pytest.mark.parametrize("seed", range(4))
