@@ -190,3 +190,14 @@ def test_a_file_gets_csv_back_on_request(server, name):
     assert [line["key"] for line in lines] == [f"{at:03}" for at in range(20)]
     assert [json.loads(line["set"]) for line in lines] == answer["sets"]
     assert [float(line["p_value_bee"]) for line in lines] == [p[1] for p in answer["p_values"]]
+
+
+@pytest.mark.parametrize("query", ["", "?version=live", "?version=%6Cive", "?version=1&version=1"])
+def test_every_spelling_of_an_address_reads_the_body_alike(server, query):
+    def send(content_type):
+        body, headers = json.dumps({"rows": [FLOWER]}), {"Content-Type": content_type}
+        return server.http.post(f"/models/iris/predict_set{query}", content=body, headers=headers)
+
+    assert ok(send("text/plain"))["sets"] == [["versicolor", "virginica"]]
+    for content_type in ("multipart/form-data", "Multipart/form-data"):
+        assert "/file" in problem(send(content_type), 415, "unsupported_format")

@@ -35,8 +35,8 @@ class Visitor:
         self.faults.append(f"a request to {route.request.url}")
         route.abort()
 
-    def open(self, place=""):
-        self.page.goto(f"{self.url}/#/{place}")
+    def open(self, route=""):
+        self.page.goto(f"{self.url}/#/{route}")
 
     def tab(self, name):
         link = self.page.get_by_role("navigation", name="Model").get_by_role("link", name=name)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+from fastapi import Response
 from pydantic import BaseModel, Field
 
 from coverset.api.metrics import PredictionCounters
@@ -55,7 +56,7 @@ class Answerer:
         edges = accumulate(sets.sizes.tolist(), initial=0)
         return [labels[start:stop] for start, stop in pairwise(edges)]
 
-    def as_json(self, prediction: Prediction, choices: PredictOptions) -> bytes:
+    def as_json(self, prediction: Prediction, choices: PredictOptions) -> Response:
         answer = {
             "model": self._version.model,
             "version": self._version.number,
@@ -69,7 +70,8 @@ class Answerer:
             answer["ids"] = prediction.reading.ids
         for extra in choices.include:
             answer[extra] = _extra(prediction, extra)
-        return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
+        content = orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
+        return Response(content, media_type="application/json")
 
     def as_csv(self, prediction: Prediction, choices: PredictOptions, id_column: str) -> bytes:
         """`set` is a JSON list, the one spelling that is exact for any labels."""

@@ -27,6 +27,7 @@ from coverset.api.routes import (
     predict,
     probes,
 )
+from coverset.api.routing import PredictionRoute
 from coverset.api.runtime import Runtime
 from coverset.errors import CoversetError
 from coverset.logs import configure_logs
@@ -67,7 +68,7 @@ async def _handle(request: Request, error: Exception) -> Response:
 
 
 def _complete(document: dict[str, Any]) -> dict[str, Any]:
-    """Add what the gateway does, which FastAPI cannot see: keys and errors."""
+    """Add what the middleware does, which FastAPI cannot see: keys and errors."""
     schemas = document["components"]["schemas"]
     schemas.pop("HTTPValidationError", None)
     schemas.pop("ValidationError", None)
@@ -117,4 +118,5 @@ def create_app() -> Middleware:
         follow_parent(parent.pid)
     api = build_api()
     api.state.runtime = runtime = Runtime(Service(settings))
-    return Middleware(api, runtime)
+    routes = [route for module in _ROUTES for route in module.router.routes]
+    return Middleware(api, runtime, [each for each in routes if isinstance(each, PredictionRoute)])

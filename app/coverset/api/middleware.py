@@ -1,34 +1,22 @@
-"""What every request passes: access, body limits, errors, metrics and the log.
-
-It also answers plain predictions itself, since FastAPI's stack costs more than they do.
-"""
+"""What every request passes: access, body limits, errors, metrics and the log."""
 
 import asyncio
 import gc
-import re
 from contextlib import suppress
 from time import perf_counter
 
 import structlog
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
 from coverset.api.access import Access
 from coverset.api.errors import as_coverset_error, problem_response
 from coverset.api.metrics import count_request
-from coverset.api.protocols.shortcut import PROTOCOL_ROUTES, find_shortcut
-from coverset.api.routes.predict import PredictRequest, answer_request
-from coverset.api.routing import decode_json
+from coverset.api.routing import PredictionRoute
 from coverset.api.runtime import Runtime
 from coverset.errors import InvalidInput, Overloaded
-from coverset.registry.queries import LIVE, NAME_PATTERN
 
-_NAME = NAME_PATTERN.strip("^$")
-_PREDICT_PATH = re.compile(f"/models/({_NAME})/predict_set")
-_VERSION_QUERY = re.compile(f"(?:version=({_NAME}))?".encode())
-_PREDICTIONS = {"predict_set", *PROTOCOL_ROUTES}
-_JSON_TYPE = (b"content-type", b"application/json")
 # Bodies in memory at once may add up to this many of the largest allowed.
 _BODIES_AT_ONCE = 2
 _SMALL_BODY_BYTES = 2**16
@@ -93,18 +81,11 @@ class _Exchange:
         closes = headers.get(b"connection", b"").lower() == b"close"
         return self.send_and_linger if closes or scope["http_version"] == "1.0" else self.send
 
-    async def body(self) -> bytes:
-        pieces = []
-        while (message := await self.receive())["type"] == "http.request":
-            pieces.append(message.get("body", b""))
-            if not self._more_body:
-                return b"".join(pieces)
-        raise ClientDisconnect
-
 
 class Middleware:
-    def __init__(self, app: FastAPI, runtime: Runtime) -> None:
+    def __init__(self, app: FastAPI, runtime: Runtime, predictions: list[PredictionRoute]) -> None:
         self._app = app
+        self._predictions = predictions
         self._runtime = runtime
         self._access = Access(runtime.service)
         self.settings = runtime.settings
@@ -125,21 +106,19 @@ class Middleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, route, code = perf_counter(), None, None
+        started, code = perf_counter(), None
         exchange = _Exchange(self, receive, send)
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
         try:
             self._access.check(method, path, headers)
             self.admit(0, int(headers.get(b"content-length", 0)))
-            target = _PREDICT_PATH.fullmatch(path) if method == "POST" else None
-            query = target and _VERSION_QUERY.fullmatch(scope["query_string"])
-            if target and query and not headers.get(b"content-type", b"").startswith(b"multipart"):
-                route = "predict_set"
-                await self._predict(exchange, target[1], query[1].decode() if query[1] else LIVE)
-            elif method == "POST" and (shortcut := find_shortcut(path, scope["query_string"])):
-                route = shortcut.route
-                response = await shortcut.answer(self._runtime, await exchange.body(), headers)
-                await response(scope, receive, exchange.send)
+            for prediction in self._predictions if method == "POST" else ():
+                if match := prediction.path_regex.match(path):
+                    scope["route"] = prediction
+                    request = Request(scope, exchange.receive)
+                    response = await prediction.run(self._runtime, request, match.groupdict())
+                    await response(scope, receive, exchange.send)
+                    break
             else:
                 await self._app(scope, exchange.receive, exchange.sender(scope, headers))
         except ClientDisconnect:
@@ -152,13 +131,15 @@ class Middleware:
                 await refusal(scope, receive, exchange.sender(scope, headers))
         finally:
             self._bytes_held -= exchange.received
-        route = route or getattr(scope.get("route"), "name", "other")
+        route = scope.get("route")
+        name = getattr(route, "name", "other")
         seconds, status = perf_counter() - started, exchange.status
-        count_request(route, status, seconds)
+        count_request(name, status, seconds)
         if status >= 400:
             self._free_refused(exchange.received)
         # A line for each prediction would cost as much as the prediction.
-        quiet = route == "readyz" or (status < 400 and (method == "GET" or route in _PREDICTIONS))
+        routine = method == "GET" or type(route) is PredictionRoute
+        quiet = name == "readyz" or (status < 400 and routine)
         if not quiet or self.settings.log_level == "debug":
             code = code or scope.get("coverset.error")
             path, milliseconds = path[:_LONGEST_LOGGED_PATH], round(seconds * 1000, 1)
@@ -171,11 +152,3 @@ class Middleware:
         if self._bytes_refused > _COLLECT_AFTER_BYTES:
             self._bytes_refused = 0
             asyncio.get_running_loop().call_soon(gc.collect)
-
-    async def _predict(self, exchange: _Exchange, name: str, selector: str) -> None:
-        fields = await decode_json(self._runtime, await exchange.body())
-        request = PredictRequest.model_validate(fields)
-        answer = await answer_request(self._runtime, name, selector, request)
-        headers = [_JSON_TYPE, (b"content-length", b"%d" % len(answer))]
-        await exchange.send({"type": "http.response.start", "status": 200, "headers": headers})
-        await exchange.send({"type": "http.response.body", "body": answer})

@@ -1,13 +1,16 @@
-"""How every route reads its request: JSON by our decoder, and no parameter passed over."""
+"""How every route reads its request: JSON by our decoder, and unknown parameters refused."""
 
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from functools import lru_cache
+from typing import Annotated, Any, TypeVar
 
 import orjson
 import xxhash
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response, params
+from fastapi.dependencies.utils import request_params_to_args
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from starlette.datastructures import MutableHeaders, UploadFile
+from starlette.datastructures import MutableHeaders, QueryParams, UploadFile
 
 from coverset.api.runtime import Running, Runtime
 from coverset.errors import InvalidInput, UnsupportedFormat, quote
@@ -16,6 +19,8 @@ from coverset.registry.queries import NAME_PATTERN
 from coverset.tables.read.json.body import LARGE_BODY_BYTES, decode_body
 
 _HASH_PIECE_BYTES = 2**20
+_Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
+_Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 ModelName = Annotated[str, Path(pattern=NAME_PATTERN, examples=["iris"])]
 Selector = Annotated[
@@ -24,7 +29,7 @@ Selector = Annotated[
 ]
 
 
-async def decode_json(runtime: Runtime, body: bytes) -> dict[str, Any]:
+async def _decode_json(runtime: Runtime, body: bytes) -> dict[str, Any]:
     if len(body) > LARGE_BODY_BYTES:
         return await runtime.offload(decode_body, body, runtime.settings)
     return decode_body(body, runtime.settings)
@@ -32,35 +37,89 @@ async def decode_json(runtime: Runtime, body: bytes) -> dict[str, Any]:
 
 class _JsonRequest(Request):
     async def json(self) -> Any:
-        return await decode_json(self.app.state.runtime, await self.body())
+        return await _decode_json(self.app.state.runtime, await self.body())
+
+
+def _check_content_type(request: Request, takes_form: bool) -> None:
+    is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
+    if takes_form and not is_form:
+        raise UnsupportedFormat("This route takes a multipart form, as from `curl -F`.")
+    if is_form and not takes_form:
+        raise UnsupportedFormat("This route takes JSON. To send a file, add `/file` to its path.")
 
 
 class _StrictRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def _check_query(self, query: QueryParams) -> None:
+        """`?alpha=0.05`, if ignored, would get a wrong set."""
+        if unknown := sorted(query.keys() - {each.alias for each in self.dependant.query_params}):
+            raise InvalidInput(
+                f"This route has no query parameter {quote(unknown[0])}. "
+                "Options go in the body; only `version` goes in the address."
+            )
+
+    def get_route_handler(self) -> _Handler:
         handle = super().get_route_handler()
-        known = {parameter.alias for parameter in self.dependant.query_params}
-        body = self.body_field
-        takes_form = body is not None and isinstance(body.field_info, params.Form)
 
         async def handle_strictly(request: Request) -> Response:
-            # `?alpha=0.05`, passed over, would get a wrong set.
-            if unknown := sorted(request.query_params.keys() - known):
-                raise InvalidInput(
-                    f"This route has no query parameter {quote(unknown[0])}. "
-                    "Options go in the body; only `version` goes in the address."
-                )
-            is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
-            if takes_form and not is_form:
-                raise UnsupportedFormat("This route takes a multipart form, as from `curl -F`.")
-            if body is None or takes_form:
-                return await handle(request)
-            if is_form:
-                raise UnsupportedFormat("This route takes JSON. Send files to its `/file` twin.")
-            # `curl -d` labels JSON as a form.
-            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-            return await handle(_JsonRequest(request.scope, request.receive))
+            self._check_query(request.query_params)
+            if self.body_field is not None:
+                takes_form = isinstance(self.body_field.field_info, params.Form)
+                _check_content_type(request, takes_form)
+                if not takes_form:
+                    # `curl -d` labels JSON as a form.
+                    MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+                    request = _JsonRequest(request.scope, request.receive)
+            return await handle(request)
 
         return handle_strictly
+
+
+class PredictionRoute(_StrictRoute):
+    """A route that the middleware runs itself: FastAPI's stack costs more than a prediction.
+
+    Its endpoint takes `runtime`, the path and query parameters, and `body` or `request`.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._parameters = lru_cache(maxsize=256)(self._validate)
+        self._model: Any = self.body_field and self.body_field.field_info.annotation
+
+    def _validate(self, query_string: bytes, **path: str) -> dict[str, Any]:
+        self._check_query(query := QueryParams(query_string))
+        in_path, path_errors = request_params_to_args(self.dependant.path_params, path)
+        in_query, query_errors = request_params_to_args(self.dependant.query_params, query)
+        if errors := path_errors + query_errors:
+            raise RequestValidationError(errors)
+        return in_path | in_query
+
+    def get_route_handler(self) -> _Handler:
+        return lambda request: self.run(request.app.state.runtime, request, request.path_params)
+
+    async def run(self, runtime: Runtime, request: Request, path: dict[str, str]) -> Response:
+        parameters = self._parameters(request.scope["query_string"], **path)
+        response: Response
+        if self._model is None:
+            response = await self.endpoint(runtime, request=request, **parameters)
+        else:
+            _check_content_type(request, takes_form=False)
+            body = self._model.model_validate(await _decode_json(runtime, await request.body()))
+            response = await self.endpoint(runtime, body=body, **parameters)
+        return response
+
+
+def prediction_route(
+    router: APIRouter, path: str, **options: Any
+) -> Callable[[_Endpoint], _Endpoint]:
+    """`router.post`, for a `PredictionRoute`."""
+
+    def add(endpoint: _Endpoint) -> _Endpoint:
+        router.add_api_route(
+            path, endpoint, methods=["POST"], route_class_override=PredictionRoute, **options
+        )
+        return endpoint
+
+    return add
 
 
 def new_router(tag: str) -> APIRouter:

@@ -13,6 +13,9 @@ from coverset.service.background import BackgroundTasks
 from coverset.service.context import Service
 from coverset.serving.loaded_version import LoadedVersion
 
+# The longest that a request may keep the event loop to itself.
+INLINE_SECONDS = 0.001
+
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 

@@ -3,9 +3,10 @@
 import { askForKey, currentKey } from "./key.js";
 
 export class ApiError extends Error {
-  constructor({ detail, code }) {
+  constructor({ detail, code, location }) {
     super(detail);
     this.code = code;
+    this.location = location;
   }
 }
 

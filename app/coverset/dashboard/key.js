@@ -1,8 +1,8 @@
 // The API key, which this tab keeps until it is closed.
 
-import { ask } from "./dialogs.js";
-import { h } from "./dom.js";
-import { field } from "./fields.js";
+import { field } from "./forms/fields.js";
+import { h } from "./ui/dom.js";
+import { ask } from "./ui/widgets.js";
 
 const STORED_AS = "coverset-key";
 const forget = document.querySelector("#forget-key");

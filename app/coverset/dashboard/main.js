@@ -1,18 +1,18 @@
 // Shows the page that the address names.
 
-import { fill, h } from "./dom.js";
-import { homePage } from "./home.js";
-import { modelPage } from "./model.js";
-import { newModelPage } from "./new_model.js";
-import { currentPlace, go } from "./places.js";
-import { failure, notice } from "./widgets.js";
+import { homePage } from "./pages/home.js";
+import { modelPage } from "./pages/model.js";
+import { newModelPage } from "./pages/new_model.js";
+import { currentRoute, go } from "./router.js";
+import { fill, h } from "./ui/dom.js";
+import { failure, banner } from "./ui/widgets.js";
 
 const main = document.querySelector("main");
 let visit = null;
 
-function build(place, signal) {
-  if (place.section === "models" && place.name) return modelPage(place, signal);
-  return place.section === "new" ? newModelPage(signal) : homePage(signal);
+function build(route, signal) {
+  if (route.section === "models" && route.name) return modelPage(route, signal);
+  return route.section === "new" ? newModelPage(signal) : homePage(signal);
 }
 
 function failedPage(error) {
@@ -29,10 +29,10 @@ async function show(event) {
   visit?.abort();
   const { signal } = (visit = new AbortController());
   main.ariaBusy = "true";
-  const page = await build(currentPlace(), signal).catch(failedPage);
+  const page = await build(currentRoute(), signal).catch(failedPage);
   if (signal.aborted) return;
   const keepsFocus = document.activeElement.closest(".model-header");
-  fill(main, event?.detail && notice("good", event.detail), page);
+  fill(main, event?.detail && banner("good", event.detail), page);
   main.ariaBusy = "false";
   const heading = main.querySelector("h1");
   document.title = `${heading.textContent} · coverset`;

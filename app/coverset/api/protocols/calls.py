@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 
 from coverset.api.answers import Answerer
-from coverset.api.routes.predict import INLINE_SECONDS
-from coverset.api.runtime import Runtime
+from coverset.api.runtime import INLINE_SECONDS, Runtime
 from coverset.errors import InvalidInput, UnsupportedFormat, quote, quote_some
 from coverset.serving.predictor import Prediction, PredictOptions
 from coverset.settings import Limits
@@ -38,8 +37,9 @@ Reader = Callable[[bytes, Headers, Schema, Limits], Call]
 
 
 async def answer(
-    read: Reader, runtime: Runtime, name: str, selector: str, body: bytes, headers: Headers
+    read: Reader, runtime: Runtime, name: str, selector: str, request: Request
 ) -> Response:
+    body, headers = await request.body(), request.headers
     if headers.get("content-encoding", "identity") != "identity":
         raise UnsupportedFormat("The body is compressed. Send it without a Content-Encoding.")
     answerer = (await runtime.load(name, selector)).derive(Answerer)

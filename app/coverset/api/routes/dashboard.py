@@ -1,25 +1,22 @@
 """The dashboard's page and files."""
 
-import gzip
-from dataclasses import dataclass
-from functools import cache
+import mimetypes
+import os
+from functools import lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
 
 import xxhash
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
+from starlette.datastructures import Headers
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.responses import FileResponse
+from starlette.staticfiles import PathLike, StaticFiles
+from starlette.types import Scope
 
-import coverset
-from coverset.errors import NotFound, quote
+# Some systems call it plain text, which browsers refuse to run.
+mimetypes.add_type("text/javascript", ".js")
 
-router = APIRouter(include_in_schema=False)
-
-_MEDIA_TYPES = {
-    ".html": "text/html",
-    ".css": "text/css",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
-}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -29,45 +26,39 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     # Browsers keep each file and ask by its ETag, so an upgrade never mixes old with new.
     "Cache-Control": "no-cache",
-    "Vary": "Accept-Encoding",
 }
 
 
-@dataclass(frozen=True)
-class _Asset:
-    media_type: str
-    etag: str
-    compressed: bytes
+@lru_cache
+def _etag(path: PathLike, _modified: float) -> str:
+    """By content: Starlette's goes by time and size, which replicas and rebuilds get wrong."""
+    return f'"{xxhash.xxh3_64_hexdigest(Path(path).read_bytes())}"'
 
 
-@cache
-def _paths() -> dict[str, Path]:
-    own = (Path(coverset.__file__).parent / "dashboard").iterdir()
-    charts = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
-    return {path.name: path for path in (*own, charts) if path.suffix in _MEDIA_TYPES}
+class _Files(StaticFiles):
+    def get_path(self, scope: Scope) -> str:
+        return str(scope["path_params"].get("file", "index.html"))
+
+    def lookup_path(self, path: str) -> tuple[str, os.stat_result | None]:
+        if path != "plotly.min.js":
+            return super().lookup_path(path)
+        charts = str(distribution("plotly").locate_file(f"plotly/package_data/{path}"))
+        return charts, Path(charts).stat()
+
+    def file_response(
+        self, full_path: PathLike, stat_result: os.stat_result, scope: Scope, status_code: int = 200
+    ) -> Response:
+        etag = _etag(full_path, stat_result.st_mtime)
+        headers = {**_HEADERS, "ETag": f"W/{etag}"}
+        if etag in Headers(scope=scope).get("if-none-match", ""):
+            return Response(status_code=304, headers=headers)
+        return FileResponse(full_path, status_code, headers, stat_result=stat_result)
 
 
-@cache
-def _asset(name: str) -> _Asset:
-    if (path := _paths().get(name)) is None:
-        raise NotFound(f"The dashboard has no file {quote(name)}.")
-    content = path.read_bytes()
-    etag = f'W/"{xxhash.xxh3_64_hexdigest(content)}"'
-    return _Asset(_MEDIA_TYPES[path.suffix], etag, gzip.compress(content, compresslevel=6))
-
-
-@router.api_route("/static/dashboard/{name}", methods=["GET", "HEAD"])
-def dashboard_file(request: Request, name: str) -> Response:
-    asset = _asset(name)
-    headers = {**_HEADERS, "ETag": asset.etag}
-    if asset.etag in request.headers.get("if-none-match", ""):
-        return Response(status_code=304, headers=headers)
-    if "gzip" not in request.headers.get("accept-encoding", ""):
-        return Response(gzip.decompress(asset.compressed), 200, headers, asset.media_type)
-    headers["Content-Encoding"] = "gzip"
-    return Response(asset.compressed, 200, headers, asset.media_type)
-
-
-@router.api_route("/", methods=["GET", "HEAD"])
-def dashboard(request: Request) -> Response:
-    return dashboard_file(request, "index.html")
+# Large pieces are compressed in threads, so that predictions do not wait for them.
+_files = GZipMiddleware(
+    _Files(packages=[("coverset", "dashboard")]), compresslevel=4, thread_minimum_size=2**14
+)
+router = APIRouter()
+for _name, _path in {"dashboard": "/", "dashboard_file": "/static/dashboard/{file:path}"}.items():
+    router.add_route(_path, _files, ["GET"], _name, include_in_schema=False)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from coverset.api.protocols.messages import (
     other_errors,
     request_body,
 )
-from coverset.api.routing import ModelName, Selector, new_router
+from coverset.api.routing import ModelName, Selector, new_router, prediction_route
 from coverset.api.runtime import Running
 from coverset.registry.queries import LIVE
 
@@ -21,10 +21,11 @@ router.responses = other_errors(InvocationError)
 _BODY = request_body(Invocation)
 
 
-@router.post("/models/{name}/invocations", response_model=Predictions, openapi_extra=_BODY)
+@prediction_route(
+    router, "/models/{name}/invocations", response_model=Predictions, openapi_extra=_BODY
+)
 async def invocations(
     runtime: Running, name: ModelName, request: Request, version: Selector = None
 ) -> Response:
     """`predict_set` for MLflow's callers. The body may also be CSV or Parquet."""
-    body = await request.body()
-    return await answer(read_invocation, runtime, name, version or LIVE, body, request.headers)
+    return await answer(read_invocation, runtime, name, version or LIVE, request)

@@ -17,7 +17,7 @@ from coverset.api.protocols.messages import (
 )
 from coverset.api.protocols.tensors import holds_strings
 from coverset.api.routes.probes import readyz
-from coverset.api.routing import ModelName, new_router
+from coverset.api.routing import ModelName, new_router, prediction_route
 from coverset.api.runtime import Running, Runtime
 from coverset.registry.queries import LIVE, NAME_PATTERN
 from coverset.serving.predictor import Predictor
@@ -31,7 +31,7 @@ VersionName = Annotated[
 ]
 
 _MODEL, _VERSION = "/v2/models/{name}", "/v2/models/{name}/versions/{version}"
-_BODY = request_body(InferenceRequest)
+_INFER = {"response_model": InferenceResponse, "openapi_extra": request_body(InferenceRequest)}
 
 
 class ServerMetadata(BaseModel):
@@ -134,15 +134,14 @@ async def v2_version_ready(runtime: Running, name: ModelName, version: VersionNa
     return ModelReady(name=name, ready=True)
 
 
-@router.post(f"{_MODEL}/infer", response_model=InferenceResponse, openapi_extra=_BODY)
+@prediction_route(router, f"{_MODEL}/infer", **_INFER)
 async def v2_infer(runtime: Running, name: ModelName, request: Request) -> Response:
     """`predict_set` on tensors. A request in the binary extension may get a binary answer."""
-    return await v2_version_infer(runtime, name, LIVE, request)
+    return await answer(read_inference, runtime, name, LIVE, request)
 
 
-@router.post(f"{_VERSION}/infer", response_model=InferenceResponse, openapi_extra=_BODY)
+@prediction_route(router, f"{_VERSION}/infer", **_INFER)
 async def v2_version_infer(
     runtime: Running, name: ModelName, version: VersionName, request: Request
 ) -> Response:
-    body = await request.body()
-    return await answer(read_inference, runtime, name, version, body, request.headers)
+    return await answer(read_inference, runtime, name, version, request)

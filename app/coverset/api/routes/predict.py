@@ -7,8 +7,8 @@ from fastapi import File, Request, Response
 from pydantic import ConfigDict, Field
 
 from coverset.api.answers import Answerer, PredictionSets
-from coverset.api.routing import ModelName, Selector, new_router
-from coverset.api.runtime import Running, Runtime
+from coverset.api.routing import ModelName, Selector, new_router, prediction_route
+from coverset.api.runtime import INLINE_SECONDS, Running, Runtime
 from coverset.api.schemas.requests import ColumnOption, Draws, FileRows, JsonRows, RowId, example
 from coverset.fields import Many
 from coverset.monitoring.recorder import reuse_warnings
@@ -17,8 +17,6 @@ from coverset.serving.predictor import Prediction, PredictOptions
 
 router = new_router("prediction")
 
-# The longest that a request may keep the event loop to itself.
-INLINE_SECONDS = 0.001
 _INLINE_IDS = 200
 
 Ids = Annotated[
@@ -52,12 +50,16 @@ def _predict_and_keep(
     return prediction
 
 
-def _answer(runtime: Runtime, answerer: Answerer, body: PredictRequest) -> bytes:
+def _answer(runtime: Runtime, answerer: Answerer, body: PredictRequest) -> Response:
     return answerer.as_json(_predict_and_keep(runtime, answerer, body), body)
 
 
-async def answer_request(runtime: Runtime, name: str, selector: str, body: PredictRequest) -> bytes:
-    answerer = (await runtime.load(name, selector)).derive(Answerer)
+@prediction_route(router, "/models/{name}/predict_set", response_model=PredictionSets)
+async def predict_set(
+    runtime: Running, name: ModelName, body: PredictRequest, version: Selector = None
+) -> Response:
+    """For each row, a set of labels that holds the true one with the promised probability."""
+    answerer = (await runtime.load(name, version or LIVE)).derive(Answerer)
     rows = body.rows or body.records
     quick = type(rows) is list and answerer.predictor.seconds_for(len(rows)) < INLINE_SECONDS
     if not quick or (body.ids and len(body.ids) > _INLINE_IDS):
@@ -67,15 +69,6 @@ async def answer_request(runtime: Runtime, name: str, selector: str, body: Predi
         keeping = runtime.service.recorder.submit(answerer.predictor.version, prediction)
         prediction.warnings += reuse_warnings(await asyncio.wrap_future(keeping))
     return answerer.as_json(prediction, body)
-
-
-@router.post("/models/{name}/predict_set", response_model=PredictionSets)
-async def predict_set(
-    runtime: Running, name: ModelName, body: PredictRequest, version: Selector = None
-) -> Response:
-    """For each row, a set of labels that holds the true one with the promised probability."""
-    answer = await answer_request(runtime, name, version or LIVE, body)
-    return Response(answer, media_type="application/json")
 
 
 _ALSO_CSV: dict[int | str, dict[str, Any]] = {
@@ -98,7 +91,7 @@ async def predict_set_file(
     def work() -> Response:
         prediction = _predict_and_keep(runtime, answerer, form)
         if not wants_csv:
-            return Response(answerer.as_json(prediction, form), media_type="application/json")
+            return answerer.as_json(prediction, form)
         table = answerer.as_csv(prediction, form, form.id_column or "id")
         return Response(table, headers=answerer.csv_headers(prediction), media_type="text/csv")
 

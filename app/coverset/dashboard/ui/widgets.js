@@ -1,6 +1,6 @@
 // Small parts that every page uses.
 
-import { h } from "./dom.js";
+import { h, newId } from "./dom.js";
 import { count, labelText } from "./format.js";
 import { STATUSES } from "./words.js";
 
@@ -13,14 +13,15 @@ export const statusBadge = (status) => badge(STATUSES[status].tone, STATUSES[sta
 /** Our own words, with `names` set as code. The API's messages quote users, and stay as they are. */
 export const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
-export function notice(tone, message, code = null) {
+/** A box for a message of any tone: news, a warning or a failure. */
+export function banner(tone, message, code = null) {
   const role = tone === "bad" ? "alert" : "status";
-  return h(`div.notice.${tone}`, { role }, h("span", message), code && h("code", code));
+  return h(`div.banner.${tone}`, { role }, h("span", message), code && h("code", code));
 }
 
-export const failure = (error) => error.name !== "AbortError" && notice("bad", error.message, error.code);
+export const failure = (error) => error.name !== "AbortError" && banner("bad", error.message, error.code);
 
-export const warnings = (list) => list.map(({ code, message }) => notice("warn", message, code));
+export const warnings = (list) => list.map(({ code, message }) => banner("warn", message, code));
 
 export function card(title, explanation, ...body) {
   const heading = h("header", h("h2", title), explanation && h("p.muted", prose(explanation)));
@@ -48,3 +49,23 @@ export function chips(labels) {
 export const empty = (text) => h("p.empty", h("span", prose(text)));
 
 export const disclosure = (summary, ...body) => h("details", h("summary", summary), h("div.stack", body));
+
+/** A modal question. Resolves to whether the user chose `action`. */
+export function ask(title, body, action) {
+  const id = newId();
+  const dialog = h("dialog", { "aria-labelledby": id },
+    h("form.stack", { method: "dialog" },
+      h("h2", { id }, title),
+      body,
+      h("div.row",
+        h("button.primary", { value: "yes" }, action),
+        h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"))));
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    });
+  });
+}

@@ -1,8 +1,8 @@
 // A row to try: typed column by column, or pasted.
 
-import { h } from "./dom.js";
+import { h } from "../ui/dom.js";
+import { count } from "../ui/format.js";
 import { field, suggesting } from "./fields.js";
-import { count } from "./format.js";
 
 const MOST_TYPED_COLUMNS = 100;
 

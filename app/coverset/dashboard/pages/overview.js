@@ -1,14 +1,14 @@
 // A version's promise, whether it holds in production, and the calibration behind it.
 
-import { get, modelPath, versionPath } from "./api.js";
-import { groupBreakdown, labelBreakdown } from "./breakdown.js";
-import { scoreChart, sizeChart, timeChart } from "./charts.js";
-import { fill, h } from "./dom.js";
-import { count, digits, duration, interval, moment, percent, plural, size } from "./format.js";
-import { plot } from "./plot.js";
-import { poll } from "./polling.js";
-import { card, chips, empty, facts, failure, figures, prose, statusBadge, warnings } from "./widgets.js";
-import { METHODS, STATUSES, promise, shortFor, smallPrint } from "./words.js";
+import { get, modelPath, versionPath } from "../api.js";
+import { groupBreakdown, labelBreakdown } from "../charts/breakdown.js";
+import { scoreChart, sizeChart, timeChart } from "../charts/charts.js";
+import { plot } from "../charts/plot.js";
+import { fill, h } from "../ui/dom.js";
+import { count, digits, duration, interval, moment, percent, plural, size } from "../ui/format.js";
+import { poll } from "../ui/polling.js";
+import { card, chips, empty, facts, failure, figures, prose, statusBadge, warnings } from "../ui/widgets.js";
+import { METHODS, STATUSES, promise, shortFor, smallPrint } from "../ui/words.js";
 
 function liveFigures(monitor) {
   const { recent } = monitor;

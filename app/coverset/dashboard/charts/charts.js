@@ -1,6 +1,6 @@
 // What each chart shows.
 
-import { digits, interval, labelText, moment, percent, plural, share, size } from "./format.js";
+import { digits, interval, labelText, moment, percent, plural, share, size } from "../ui/format.js";
 import { colour, literal, mark } from "./plot.js";
 
 const LONGEST_TICK = 20;

@@ -1,11 +1,11 @@
 // Refits, with their progress.
 
-import { call, get } from "./api.js";
+import { call, get } from "../api.js";
+import { modelLink } from "../router.js";
 import { fill, h } from "./dom.js";
 import { count, moment } from "./format.js";
-import { modelLink } from "./places.js";
 import { poll } from "./polling.js";
-import { badge, card, failure, notice, warnings } from "./widgets.js";
+import { badge, card, failure, banner, warnings } from "./widgets.js";
 
 const MOST_JOBS = 5;
 const BUSY_SECONDS = 0.5;
@@ -28,7 +28,7 @@ function jobItem(job, cancel) {
     isActive(job) && h("div.row",
       h("progress.grow", { max: total || null, value: total ? done : null, "aria-label": "Models fitted" }),
       total > 0 && h("span.muted", `${count(done)} of ${count(total)} models fitted`)),
-    job.error && notice("bad", job.error, job.error_code),
+    job.error && banner("bad", job.error, job.error_code),
     warnings(job.warnings));
 }
 

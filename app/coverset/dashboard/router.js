@@ -1,10 +1,10 @@
-// The dashboard's own addresses.
+// The dashboard's own addresses, and moving between them.
 
 export function modelLink(name, tab = "overview", version = null) {
   return `#/models/${encodeURIComponent(name)}/${tab}${version == null ? "" : `?version=${version}`}`;
 }
 
-export function currentPlace() {
+export function currentRoute() {
   const [path, query] = location.hash.slice("#/".length).split("?");
   const [section, name, tab] = path.split("/");
   return { section, name, tab, version: new URLSearchParams(query).get("version") };

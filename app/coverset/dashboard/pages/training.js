@@ -1,28 +1,25 @@
 // The tabs that make a new version from a file.
 
-import { call, versionPath } from "./api.js";
-import { alphaField } from "./fields.js";
-import { jobList } from "./jobs.js";
-import { calibrationFields, estimatorField, trainingFields, versionFields } from "./options.js";
-import { go, modelLink } from "./places.js";
-import { uploadForm } from "./upload.js";
-import { card, notice } from "./widgets.js";
+import { call, versionPath } from "../api.js";
+import { uploadForm } from "../forms/upload.js";
+import { go, modelLink } from "../router.js";
+import { jobList } from "../ui/jobs.js";
+import { card, banner } from "../ui/widgets.js";
 
 /** The API asks which base is meant in this case. Here the page names it, so the page says so. */
 function newerUpload(model, version) {
   const since = Math.max(version.version, model.aliases.live ?? 0);
   const isBase = (upload) => model.versions.some((each) => each.base_version === upload.version);
   const upload = model.versions.findLast((each) => !each.guarantee && each.version > since && !isBase(each));
-  return upload && notice("warn",
+  return upload && banner("warn",
     `Version ${upload.version} is a newer upload that was never calibrated. To start from that one, pick it above.`);
 }
 
-export function calibrateTab({ model, version, signal }) {
-  const form = uploadForm({
+export async function calibrateTab({ model, version, signal }) {
+  const form = await uploadForm({
     action: "Calibrate",
-    columns: version.columns,
-    fields: [alphaField(version.alpha), versionFields()],
-    moreFields: calibrationFields(version),
+    schema: "CalibrateForm",
+    base: version,
     async send(body) {
       const made = await call("POST", versionPath(version, "calibrate/file"), { body });
       const news = `Version ${made.version} is calibrated${made.activated ? " and live" : ", and is not live"}.`;
@@ -34,13 +31,12 @@ export function calibrateTab({ model, version, signal }) {
   return [newerUpload(model, version), card(`Calibrate version ${version.version}`, explanation, form)];
 }
 
-export function refitTab({ model, version, signal, refreshHeader }) {
+export async function refitTab({ model, version, signal, refreshHeader }) {
   const jobs = jobList(signal, model.name, refreshHeader);
-  const form = uploadForm({
+  const form = await uploadForm({
     action: "Refit",
-    columns: version.columns,
-    fields: [alphaField(version.alpha), estimatorField(version), versionFields()],
-    moreFields: trainingFields(version),
+    schema: "RefitForm",
+    base: version,
     send: (body) => call("POST", versionPath(version, "refit/file"), { body }).then(jobs.again),
   });
   const explanation = "Trains the classifier again and calibrates it, as a new version. The live one answers meanwhile.";

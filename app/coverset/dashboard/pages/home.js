@@ -1,14 +1,14 @@
 // Every model at a glance.
 
-import { get, versionPath } from "./api.js";
-import { fill, h } from "./dom.js";
-import { count, interval, percent, plural, size, target } from "./format.js";
+import { get, versionPath } from "../api.js";
+import { modelLink } from "../router.js";
+import { fill, h } from "../ui/dom.js";
+import { count, interval, percent, plural, size, target } from "../ui/format.js";
+import { poll } from "../ui/polling.js";
+import { table } from "../ui/table.js";
+import { badge, figures, statusBadge } from "../ui/widgets.js";
+import { SCOPES, STATUSES, proof } from "../ui/words.js";
 import { newModelPage } from "./new_model.js";
-import { modelLink } from "./places.js";
-import { poll } from "./polling.js";
-import { table } from "./table.js";
-import { badge, figures, statusBadge } from "./widgets.js";
-import { SCOPES, STATUSES, proof } from "./words.js";
 
 const REQUESTS_AT_ONCE = 4;
 const URGENCY = [...Object.keys(STATUSES), undefined];
@@ -17,8 +17,8 @@ const twoLines = (first, second) => [first, h("small.muted", second)];
 
 function statusCell({ status, error, monitor }) {
   if (!status) return h("span.muted", "Checking…");
-  const cautions = monitor?.warnings.length;
-  return [statusBadge(status), cautions > 0 && [" ", badge("warn", plural(cautions, "warning"))], error && h("small.muted", error.message)];
+  const nWarnings = monitor?.warnings.length;
+  return [statusBadge(status), nWarnings > 0 && [" ", badge("warn", plural(nWarnings, "warning"))], error && h("small.muted", error.message)];
 }
 
 const COLUMNS = [

@@ -1,13 +1,12 @@
 // A model's versions, and moving `live` between them.
 
-import { call, modelPath } from "./api.js";
-import { ask } from "./dialogs.js";
-import { fill, h } from "./dom.js";
-import { count, moment, plural, size, target } from "./format.js";
-import { go, modelLink } from "./places.js";
-import { table } from "./table.js";
-import { badge, card, failure, warnings } from "./widgets.js";
-import { METHODS, SCOPES, promise, proof } from "./words.js";
+import { call, modelPath } from "../api.js";
+import { go, modelLink } from "../router.js";
+import { fill, h } from "../ui/dom.js";
+import { count, moment, plural, size, target } from "../ui/format.js";
+import { table } from "../ui/table.js";
+import { ask, badge, card, failure, warnings } from "../ui/widgets.js";
+import { METHODS, SCOPES, promise, proof } from "../ui/words.js";
 
 export const aliasesOf = (model, version) =>
   Object.keys(model.aliases).filter((alias) => model.aliases[alias] === version.version);

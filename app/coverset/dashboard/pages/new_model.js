@@ -1,12 +1,11 @@
 // The ways to add a model.
 
-import { call, get, modelPath } from "./api.js";
-import { h } from "./dom.js";
-import { alphaField, field } from "./fields.js";
-import { jobList } from "./jobs.js";
-import { estimatorField, trainingFields } from "./options.js";
-import { uploadForm } from "./upload.js";
-import { card } from "./widgets.js";
+import { call, get, modelPath } from "../api.js";
+import { field } from "../forms/fields.js";
+import { uploadForm } from "../forms/upload.js";
+import { h } from "../ui/dom.js";
+import { jobList } from "../ui/jobs.js";
+import { card } from "../ui/widgets.js";
 
 const command = (...lines) => h("pre", { tabindex: 0 }, lines.join("\n"));
 
@@ -24,10 +23,11 @@ async function refuseTaken(name) {
 export async function newModelPage(signal, title = "Add a model") {
   const jobs = jobList(signal);
   const name = h("input", { required: true, pattern: "[A-Za-z0-9][A-Za-z0-9_.\\-]{0,99}", autocomplete: "off" });
-  const form = uploadForm({
+  const form = await uploadForm({
     action: "Train",
-    fields: [field("Model name", name, "Letters, digits, and _ . -"), alphaField(), estimatorField(null)],
-    moreFields: trainingFields(null),
+    schema: "RefitForm",
+    ownFields: field("Model name", name, "Letters, digits, and _ . -"),
+    omitted: ["mode", "activate", "ungrouped"],
     async send(body) {
       const chosen = name.value;
       await refuseTaken(chosen);

@@ -1,16 +1,16 @@
 // One model: its header, and the tab that the address names.
 
-import { get, modelPath } from "./api.js";
-import { fill, h } from "./dom.js";
+import { get, modelPath } from "../api.js";
+import { go, modelLink } from "../router.js";
+import { fill, h } from "../ui/dom.js";
+import { plural } from "../ui/format.js";
+import { poll } from "../ui/polling.js";
+import { badge, card } from "../ui/widgets.js";
 import { evaluateTab } from "./evaluation.js";
-import { plural } from "./format.js";
 import { overviewTab } from "./overview.js";
-import { go, modelLink } from "./places.js";
-import { poll } from "./polling.js";
 import { calibrateTab, refitTab } from "./training.js";
 import { trialTab } from "./trial.js";
 import { aliasesOf, versionsTab } from "./versions.js";
-import { badge, card } from "./widgets.js";
 
 const TABS = new Map(Object.entries({
   overview: { name: "Overview", build: overviewTab, needsCalibration: true },
@@ -54,11 +54,11 @@ function pick(model, wanted) {
   return version;
 }
 
-export async function modelPage(place, signal) {
-  const load = () => get(modelPath(place.name), signal);
+export async function modelPage(route, signal) {
+  const load = () => get(modelPath(route.name), signal);
   const model = await load();
-  const version = pick(model, place.version);
-  const tab = TABS.has(place.tab) ? place.tab : "overview";
+  const version = pick(model, route.version);
+  const tab = TABS.has(route.tab) ? route.tab : "overview";
   const top = h("header.model-header.stack");
   let drawn = null;
 
@@ -70,5 +70,5 @@ export async function modelPage(place, signal) {
   await started;
   const { build, needsCalibration } = TABS.get(tab);
   const context = { model, version, signal, refreshHeader: again };
-  return [top, problems, needsCalibration && !version.guarantee ? uncalibrated(context) : build(context)];
+  return [top, problems, needsCalibration && !version.guarantee ? uncalibrated(context) : await build(context)];
 }

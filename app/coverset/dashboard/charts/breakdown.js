@@ -1,11 +1,11 @@
 // Coverage by label, set size or column: a chart of the lowest, and a table of all.
 
+import { h } from "../ui/dom.js";
+import { count, interval, labelText, percent } from "../ui/format.js";
+import { table } from "../ui/table.js";
+import { badge, card, disclosure } from "../ui/widgets.js";
 import { coverageChart, fallsShort } from "./charts.js";
-import { h } from "./dom.js";
-import { count, interval, labelText, percent } from "./format.js";
 import { plot } from "./plot.js";
-import { table } from "./table.js";
-import { badge, card, disclosure } from "./widgets.js";
 
 const MOST_LINES = 12;
 

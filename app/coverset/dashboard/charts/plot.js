@@ -1,7 +1,7 @@
 // Drawing with Plotly, in the page's colours. The library loads when a chart first needs it.
 
-import { fill, h } from "./dom.js";
-import { failure } from "./widgets.js";
+import { fill, h } from "../ui/dom.js";
+import { failure } from "../ui/widgets.js";
 
 const CONFIG = { displayModeBar: false, typesetMath: false, showTips: false, doubleClick: false };
 const USUAL_HEIGHT = 220;
@@ -13,7 +13,7 @@ function library() {
       loading = null;
       reject(new Error("The chart library did not load. Reload the page."));
     };
-    const src = new URL("plotly.min.js", import.meta.url);
+    const src = new URL("../plotly.min.js", import.meta.url);
     document.head.append(h("script", { src, onload: () => resolve(window.Plotly), onerror }));
   });
   return loading;

@@ -1,15 +1,15 @@
 // Trying a row: its set and p-values, at any α.
 
-import { call, versionPath } from "./api.js";
-import { pValueChart } from "./charts.js";
-import { fill, h } from "./dom.js";
-import { shareInput } from "./fields.js";
-import { count, digits, labelText, percent, plural } from "./format.js";
-import { plot } from "./plot.js";
-import { rowInput } from "./row_input.js";
-import { table } from "./table.js";
-import { badge, card, chips, empty, failure, warnings } from "./widgets.js";
-import { promise } from "./words.js";
+import { call, versionPath } from "../api.js";
+import { pValueChart } from "../charts/charts.js";
+import { plot } from "../charts/plot.js";
+import { shareInput } from "../forms/fields.js";
+import { rowInput } from "../forms/row_input.js";
+import { fill, h } from "../ui/dom.js";
+import { count, digits, labelText, percent, plural } from "../ui/format.js";
+import { table } from "../ui/table.js";
+import { badge, card, chips, empty, failure, warnings } from "../ui/widgets.js";
+import { promise } from "../ui/words.js";
 
 const MOST_BARS = 10;
 const PAUSE_MILLISECONDS = 120;

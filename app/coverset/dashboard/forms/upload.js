@@ -1,11 +1,16 @@
 // The form that sends a file of labelled rows.
 
-import { fill, h } from "./dom.js";
-import { choice, grid, suggesting, textField } from "./fields.js";
-import { plural } from "./format.js";
-import { disclosure, failure } from "./widgets.js";
+import { fill, h, newId } from "../ui/dom.js";
+import { plural } from "../ui/format.js";
+import { disclosure, failure } from "../ui/widgets.js";
+import { grid, suggesting } from "./fields.js";
+import { optionFields } from "./options.js";
 
 const HEADER_BYTES = 2 ** 16;
+// The first two have their own controls, the next two take a value per row, and a dry run has no page.
+const NOT_OFFERED = ["file", "label_column", "u", "groups", "dry_run"];
+const ALWAYS_SHOWN = ["alpha", "estimator", "mode", "activate", "by"];
+const FILE_OPTIONS = ["header", "decimal", "sheet", "encoding"];
 
 /** A guess at a text file's column names, only ever shown as suggestions. The server reads the file. */
 async function headerOf(file) {
@@ -42,47 +47,59 @@ function dropZone(onFile) {
   return zone;
 }
 
-const readingFields = () => [
-  choice("Header row", "header", { "": "Detect", true: "Yes", false: "No" }),
-  choice("Decimal mark", "decimal", { "": "Detect", ".": "Point", ",": "Comma" }),
-  textField("Excel sheet", "sheet"),
-  textField("Text encoding", "encoding"),
-];
-
 function filledIn(form) {
   const data = new FormData();
   for (const [name, value] of new FormData(form)) if (value !== "") data.append(name, value);
   return data;
 }
 
-/** `send(formData)` does the work. `columns` are the model's, which the labels' column is not among. */
-export function uploadForm({ action, columns = [], fields, moreFields = [], send }) {
+/** Open, mark and focus the control of the option that an error names. */
+function pointAt(control, message) {
+  control.closest("details")?.setAttribute("open", "");
+  control.closest(".field")?.removeAttribute("hidden");
+  control.disabled = false;
+  control.ariaInvalid = true;
+  control.setAttribute("aria-errormessage", message.id);
+  control.focus();
+}
+
+/** The form of the API's `schema`, for the version `base` if there is one. `send(formData)` does the work. */
+export async function uploadForm({ action, schema, base = null, ownFields = [], omitted = [], send }) {
+  const { fields, showRelevant } = await optionFields(schema, base, [...NOT_OFFERED, ...omitted]);
+  const pick = (names) => names.map((name) => fields.get(name));
+  const others = [...fields.keys()].filter((name) => !ALWAYS_SHOWN.includes(name) && !FILE_OPTIONS.includes(name));
   const labels = suggesting("Label column", { name: "label_column", required: true }, [], "A name, or a position from 1.");
   const zone = dropZone(async (file) => {
-    const known = new Set(columns);
-    const others = (await headerOf(file)).filter((name) => !known.has(name));
-    labels.suggest(others);
-    if (others.length === 1) labels.input.value ||= others[0];
+    const known = new Set(base?.columns);
+    const unknown = (await headerOf(file)).filter((name) => !known.has(name));
+    labels.suggest(unknown);
+    if (unknown.length === 1) labels.input.value ||= unknown[0];
   });
   const button = h("button.primary", action);
   const working = h("progress", { hidden: true, "aria-label": "Sending the file" });
-  const outcome = h("div.slot");
+  const outcome = h("div.slot", { id: newId() });
 
   async function onsubmit(event) {
     event.preventDefault();
     if (!working.hidden) return;
+    const form = event.target;
+    form.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
     fill(outcome);
     working.hidden = false;
     button.ariaDisabled = true;
-    await send(filledIn(event.target)).catch((error) => fill(outcome, failure(error)));
+    await send(filledIn(form)).catch((error) => {
+      fill(outcome, failure(error));
+      const control = form.elements.namedItem(error.location?.field?.split(".")[0] ?? "");
+      if (control) pointAt(control, outcome);
+    });
     working.hidden = true;
     button.ariaDisabled = false;
   }
 
-  return h("form.stack", { onsubmit },
+  return h("form.stack", { onsubmit, onchange: showRelevant },
     zone,
-    grid(labels.element, fields),
-    disclosure("More options", grid(moreFields, readingFields())),
+    grid(labels.element, ownFields, pick(ALWAYS_SHOWN)),
+    disclosure("More options", grid(pick(others)), grid(pick(FILE_OPTIONS))),
     outcome,
     h("div.row", button, working));
 }

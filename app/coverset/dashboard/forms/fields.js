@@ -1,6 +1,6 @@
 // Form controls. A control's `name` is the API's field.
 
-import { h, newId } from "./dom.js";
+import { h, newId } from "../ui/dom.js";
 
 export function field(label, control, hint = null) {
   control.id = newId();
@@ -20,18 +20,6 @@ export function suggesting(label, attributes, suggestions, hint = null) {
   return { element, input, suggest };
 }
 
-export const textField = (label, name, hint) => field(label, h("input", { name, autocomplete: "off" }), hint);
-
-export const columnField = (label, name, columns, hint) => suggesting(label, { name }, columns, hint).element;
-
-/** `options` maps the API's values to their names. The value "" is not sent. */
-export function choice(label, name, options, hint = null) {
-  return field(label, h("select", { name }, Object.entries(options).map(([value, text]) => h("option", { value }, text))), hint);
-}
-
 export const shareInput = (attributes) => h("input", { type: "number", min: 0, max: 1, step: "any", ...attributes });
-
-export const alphaField = (usual) =>
-  field("α", shareInput({ name: "alpha", placeholder: usual ?? 0.1 }), "The share of misses allowed.");
 
 export const grid = (...fields) => h("div.fields", fields);

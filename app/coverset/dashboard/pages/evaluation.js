@@ -1,15 +1,14 @@
 // Checking a version against a file of labelled rows.
 
-import { call, versionPath } from "./api.js";
-import { breakdown, groupBreakdown, labelBreakdown } from "./breakdown.js";
-import { curveChart, sizeChart } from "./charts.js";
-import { fill, h } from "./dom.js";
-import { alphaField, columnField } from "./fields.js";
-import { interval, percent, plural, size, target } from "./format.js";
-import { drawn } from "./plot.js";
-import { uploadForm } from "./upload.js";
-import { badge, card, figures, warnings } from "./widgets.js";
-import { SCOPES, shortFor } from "./words.js";
+import { call, versionPath } from "../api.js";
+import { breakdown, groupBreakdown, labelBreakdown } from "../charts/breakdown.js";
+import { curveChart, sizeChart } from "../charts/charts.js";
+import { drawn } from "../charts/plot.js";
+import { uploadForm } from "../forms/upload.js";
+import { fill, h } from "../ui/dom.js";
+import { interval, percent, plural, size, target } from "../ui/format.js";
+import { badge, card, figures, warnings } from "../ui/widgets.js";
+import { SCOPES, shortFor } from "../ui/words.js";
 
 function verdict(report) {
   const { status, strata, unlucky_strata: unlucky } = report.verdict;
@@ -52,12 +51,12 @@ function reportOf(report) {
   ];
 }
 
-export function evaluateTab({ version, signal }) {
+export async function evaluateTab({ version, signal }) {
   const result = h("div.stack.slot");
-  const form = uploadForm({
+  const form = await uploadForm({
     action: "Evaluate",
-    columns: version.columns,
-    fields: [alphaField(version.alpha), columnField("Break down by", "by", version.columns, "A column, if you like.")],
+    schema: "EvaluateForm",
+    base: version,
     async send(body) {
       fill(result);
       fill(result, reportOf(await call("POST", versionPath(version, "evaluate/file"), { body, signal })));
