@@ -34,8 +34,12 @@ def wheel(tmp_path_factory):
 
 
 def test_the_wheel_holds_the_package_and_nothing_else(wheel):
-    files = [path for path in (ROOT / "app/coverset").rglob("*") if path.is_file()]
-    own = {str(path.relative_to(ROOT / "app")) for path in files if "__pycache__" not in path.parts}
+    own = {
+        str(path.relative_to(package.parent))
+        for package in (ROOT / "app/coverset", ROOT / "app/client/coverset_client")
+        for path in package.rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == own
 

@@ -27,7 +27,9 @@ def test_the_chart_library_is_compressed_and_cached(server):
     assert server.http.get("/static/dashboard/main.js", headers=known).status_code == 200
 
 
-@pytest.mark.parametrize("file", ["absent.js", "..%2Fsettings.py", "%2E%2E", "pages", "widgetbundle.js"])
+@pytest.mark.parametrize(
+    "file", ["absent.js", "..%2Fsettings.py", "%2E%2E", "pages", "widgetbundle.js"]
+)
 def test_nothing_else_is_served(server, file):
     problem(server.http.get(f"/static/dashboard/{file}"), 404, "not_found")
 

@@ -139,10 +139,10 @@ class DryRun(Struct, kw_only=True):
     n: int
     threshold: float | None
     guarantee: Guarantee
+    warnings: list[ResultWarning]
     n_held_out: int
     candidate: Trial | None
     live: Trial | None
-    warnings: list[ResultWarning]
 
 
 class Verdict(Struct, kw_only=True):

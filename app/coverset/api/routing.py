@@ -1,12 +1,13 @@
 """How every route reads its request: JSON by our decoder, and unknown parameters refused."""
 
+import inspect
 from collections.abc import Callable, Coroutine
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any, TypeVar
 
 import orjson
 import xxhash
-from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response, params
+from fastapi import APIRouter, Depends, File, Header, Path, Query, Request, Response, params
 from fastapi.dependencies.utils import request_params_to_args
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
@@ -117,6 +118,25 @@ def prediction_route(
         router.add_api_route(
             path, endpoint, methods=["POST"], route_class_override=PredictionRoute, **options
         )
+        return endpoint
+
+    return add
+
+
+def with_file_route(
+    router: APIRouter, path: str, form: type, **options: Any
+) -> Callable[[_Endpoint], _Endpoint]:
+    """`router.post`, and the same at `path`/file, where the `body` is a `form`."""
+
+    def add(endpoint: _Endpoint) -> _Endpoint:
+        router.post(path, **options)(endpoint)
+        signature, from_file = inspect.signature(endpoint), partial(endpoint)
+        body = signature.parameters["body"].replace(annotation=Annotated[form, File()])
+        parameters = list((signature.parameters | {"body": body}).values())
+        vars(from_file)["__signature__"] = signature.replace(parameters=parameters)
+        name = endpoint.__name__
+        text = f"`{name}`, with the rows in a file."
+        router.post(f"{path}/file", name=f"{name}_file", description=text, **options)(from_file)
         return endpoint
 
     return add

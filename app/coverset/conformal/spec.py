@@ -22,7 +22,7 @@ def _option(default: object, title: str, text: str, *, off: object = None, **onl
 
     `off` is the value that a later call sends to remove it.
     """
-    extra: dict[str, Any] = {"x-only-with": only_with or None, "x-off": off}
+    extra: dict[str, Any] = {"x-only-with": only_with or None, "x-off": off, "x-default": default}
     return Field(
         default,
         title=title,

@@ -1,14 +1,15 @@
 """What a calibration would give, and how it compares with `live`, with nothing stored."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from coverset.arrays import Ints
+from coverset.conformal.calibrator import Guarantee
 from coverset.conformal.diagnostics.metrics import Summary, summarize
 from coverset.errors import CoversetError, NotCalibrated, ResultWarning, TooFewRows
 from coverset.registry.queries import LIVE
-from coverset.registry.records import Version
 from coverset.service.calibrate import candidate, existing_base, read_upload
 from coverset.service.context import Service
 from coverset.service.options import VersionOptions
@@ -34,12 +35,18 @@ class Trial(Summary):
 
 @dataclass(frozen=True)
 class DryRun:
-    # What calibrating on all the rows would make.
-    version: Version
+    """What all the rows would give, and a trial on some that are held out from the rest."""
+
+    model: str
+    base_version: int
+    alpha: float
+    n: int
+    threshold: float | None
+    guarantee: Guarantee
+    warnings: list[ResultWarning]
     n_held_out: int
     candidate: Trial | None
     live: Trial | None
-    warnings: list[ResultWarning]
 
 
 def dry_run(
@@ -53,8 +60,10 @@ def dry_run(
     found, base = existing_base(service, name, selector)
     upload = read_upload(base.record, found.predecessor, source, options, picked_labels)
     append, alpha = options.mode == "append", upload.spec.alpha
-    record, *_ = candidate(service, Draft(), base, upload, append)
-    whole, warnings = replace(base, record=record), list(record.warnings)
+    record, calibrator, _ = candidate(service, Draft(), base, upload, append)
+    fit, warnings = calibrator.fit, list(record.warnings)
+    figures = fit.n, fit.threshold, calibrator.guarantee()
+    report = partial(DryRun, name, base.number, alpha, *figures, warnings)
 
     random = np.random.default_rng([upload.spec.seed, _HOLD_OUT_STREAM])
     cut = max(1, int(_HELD_OUT_SHARE * len(upload.rows)))
@@ -64,12 +73,10 @@ def dry_run(
         record, calibrator, engine = candidate(service, Draft(), base, part, append)
     except TooFewRows:
         warnings.append(ResultWarning("not_compared", "There are too few rows to hold any out."))
-        return DryRun(whole, 0, None, None, warnings)
+        return report(0, None, None)
     unstored = LoadedVersion(replace(base, record=record), engine, calibrator, service.settings)
     trial = replace(_try(unstored, some_rows(upload.reading, held), alpha), version=None)
-    return DryRun(
-        whole, cut, trial, _try_live(service, name, source, held, alpha, warnings), warnings
-    )
+    return report(cut, trial, _try_live(service, name, source, held, alpha, warnings))
 
 
 def _try_live(

@@ -1,12 +1,13 @@
 """Calibration."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import File, Response
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import Response
+from pydantic import ConfigDict, Field
+from pydantic_core import to_json
 
 from coverset.api.routes.models import created
-from coverset.api.routing import ModelName, Retry, Selector, new_router
+from coverset.api.routing import ModelName, Retry, Selector, new_router, with_file_route
 from coverset.api.runtime import Running
 from coverset.api.schemas import responses
 from coverset.api.schemas.requests import (
@@ -17,11 +18,9 @@ from coverset.api.schemas.requests import (
     example,
     labelled_source,
 )
-from coverset.conformal.calibrator import Guarantee
-from coverset.errors import ResultWarning
 from coverset.registry.records import Version
 from coverset.service import calibrate as use_case
-from coverset.service.dry_run import Trial, dry_run
+from coverset.service.dry_run import DryRun, dry_run
 from coverset.service.options import VersionOptions
 
 router = new_router("calibration")
@@ -40,55 +39,13 @@ class CalibrateForm(_CalibrateOptions, LabelledFileRows):
     pass
 
 
-class DryRun(BaseModel):
-    """What all the rows would give, and a trial on some that are held out from the rest."""
-
-    model: str
-    base_version: int
-    alpha: float
-    n: int
-    threshold: float | None
-    guarantee: Guarantee
-    n_held_out: int
-    candidate: Trial | None
-    live: Trial | None
-    warnings: list[ResultWarning]
+_ANSWERS: dict[str, Any] = {
+    "response_model": responses.Version,
+    "responses": {200: {"model": DryRun}},
+}
 
 
-_OR_DRY_RUN: dict[int | str, dict[str, Any]] = {200: {"model": DryRun}}
-
-
-async def _calibrate(
-    runtime: Running,
-    name: str,
-    selector: str | None,
-    body: CalibrateRequest | CalibrateForm,
-    receipt: Retry,
-    response: Response,
-) -> responses.Version | Response:
-    service = runtime.service
-
-    def make() -> Version:
-        with labelled_source(service, name, selector, body, body) as (source, picked):
-            return use_case.calibrate(service, name, selector, source, body, receipt, picked)
-
-    def try_out() -> Response:
-        with labelled_source(service, name, selector, body, body) as (source, picked):
-            result = dry_run(service, name, selector, source, body, picked)
-        report = DryRun.model_validate(vars(responses.Version.of(result.version)) | vars(result))
-        return Response(report.model_dump_json(), media_type="application/json")
-
-    if body.dry_run:
-        return await runtime.offload(try_out)
-    return await created(runtime, name, receipt, response, make)
-
-
-@router.post(
-    "/models/{name}/calibrate",
-    status_code=201,
-    response_model=responses.Version,
-    responses=_OR_DRY_RUN,
-)
+@with_file_route(router, "/models/{name}/calibrate", CalibrateForm, status_code=201, **_ANSWERS)
 async def calibrate(
     runtime: Running,
     name: ModelName,
@@ -98,22 +55,17 @@ async def calibrate(
     version: Selector = None,
 ) -> responses.Version | Response:
     """Make a new version from labelled rows that the model has never seen."""
-    return await _calibrate(runtime, name, version, body, receipt, response)
+    service = runtime.service
 
+    def make() -> Version:
+        with labelled_source(service, name, version, body) as (source, picked):
+            return use_case.calibrate(service, name, version, source, body, receipt, picked)
 
-@router.post(
-    "/models/{name}/calibrate/file",
-    status_code=201,
-    response_model=responses.Version,
-    responses=_OR_DRY_RUN,
-)
-async def calibrate_file(
-    runtime: Running,
-    name: ModelName,
-    form: Annotated[CalibrateForm, File()],
-    receipt: Retry,
-    response: Response,
-    version: Selector = None,
-) -> responses.Version | Response:
-    """`calibrate`, with the rows in a file."""
-    return await _calibrate(runtime, name, version, form, receipt, response)
+    def try_out() -> Response:
+        with labelled_source(service, name, version, body) as (source, picked):
+            report = dry_run(service, name, version, source, body, picked)
+        return Response(to_json(report), media_type="application/json")
+
+    if body.dry_run:
+        return await runtime.offload(try_out)
+    return await created(runtime, name, receipt, response, make)

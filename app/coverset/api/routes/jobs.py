@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import File, Path, Query, Response
+from fastapi import Path, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from coverset.api.routing import ModelName, Retry, Selector, new_router
+from coverset.api.routing import ModelName, Retry, Selector, new_router, with_file_route
 from coverset.api.runtime import Running
 from coverset.api.schemas import responses
 from coverset.api.schemas.requests import (
@@ -44,26 +44,7 @@ class JobList(BaseModel):
     jobs: list[responses.Job]
 
 
-async def _refit(
-    runtime: Running,
-    name: str,
-    selector: str | None,
-    body: RefitRequest | RefitForm,
-    receipt: Retry,
-    response: Response,
-) -> responses.Job:
-    service = runtime.service
-
-    def submit() -> Job:
-        with labelled_source(service, name, selector, body, body) as (source, picked):
-            return submit_refit(service, name, selector, source, body, receipt, picked)
-
-    job = await runtime.offload(service.registry.once, receipt, submit, service.queue.get)
-    response.headers["Location"] = f"/jobs/{job.id}"
-    return responses.Job.of(job)
-
-
-@router.post("/models/{name}/refit", status_code=202)
+@with_file_route(router, "/models/{name}/refit", RefitForm, status_code=202)
 async def refit(
     runtime: Running,
     name: ModelName,
@@ -73,20 +54,15 @@ async def refit(
     version: Selector = None,
 ) -> responses.Job:
     """Fit and calibrate a new version in the background. Creates the model if it is new."""
-    return await _refit(runtime, name, version, body, receipt, response)
+    service = runtime.service
 
+    def submit() -> Job:
+        with labelled_source(service, name, version, body) as (source, picked):
+            return submit_refit(service, name, version, source, body, receipt, picked)
 
-@router.post("/models/{name}/refit/file", status_code=202)
-async def refit_file(
-    runtime: Running,
-    name: ModelName,
-    form: Annotated[RefitForm, File()],
-    receipt: Retry,
-    response: Response,
-    version: Selector = None,
-) -> responses.Job:
-    """`refit`, with the rows in a file."""
-    return await _refit(runtime, name, version, form, receipt, response)
+    job = await runtime.offload(service.registry.once, receipt, submit, service.queue.get)
+    response.headers["Location"] = f"/jobs/{job.id}"
+    return responses.Job.of(job)
 
 
 @router.get("/jobs")

@@ -77,12 +77,8 @@ async def created(
 
 @router.get("/models")
 async def list_models(runtime: Running) -> ModelList:
-    def read() -> ModelList:
-        return ModelList(
-            models=[responses.Model.of(each) for each in runtime.service.registry.models()]
-        )
-
-    return await runtime.offload(read)
+    models = runtime.service.registry.models
+    return await runtime.offload(lambda: ModelList(models=list(map(responses.Model.of, models()))))
 
 
 @router.get("/models/{name}")

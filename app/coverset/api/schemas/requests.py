@@ -12,7 +12,6 @@ from coverset.fields import Many, Options, StrictLabel
 from coverset.monitoring.recorder import LONGEST_ID
 from coverset.service.context import Service
 from coverset.service.from_feedback import FromFeedback, feedback_source
-from coverset.service.options import CalibrationOptions
 from coverset.settings import Limits
 from coverset.tables.read.files.options import FileOptions
 from coverset.tables.read.json.source import JsonSource
@@ -97,11 +96,7 @@ class LabelledFileRows(FileRows):
 
 @contextmanager
 def labelled_source(
-    service: Service,
-    name: str,
-    selector: str | None,
-    body: JsonRowsOrFeedback | LabelledFileRows,
-    options: CalibrationOptions,
+    service: Service, name: str, selector: str | None, body: JsonRowsOrFeedback | LabelledFileRows
 ) -> Iterator[tuple[Source, bool]]:
     """The rows to make a version from, and whether their labels may have been picked."""
     if isinstance(body, LabelledFileRows):
@@ -115,7 +110,7 @@ def labelled_source(
             if getattr(body, field, None) is not None:
                 raise InvalidInput(f"`from_feedback` brings its own rows. Leave out `{field}`.")
         try:
-            yield feedback_source(service, name, selector, body.from_feedback, options)
+            yield feedback_source(service, name, selector, body.from_feedback, body)
         except (RowsSeenInTraining, RowsAlreadyStored) as error:
             fix = "Set `from_feedback.since` past the rows that were used before."
             raise type(error)(f"{error} {fix}") from None

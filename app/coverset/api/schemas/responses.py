@@ -1,6 +1,6 @@
 """Models, versions and jobs as callers see them."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, Field
@@ -19,10 +19,6 @@ from coverset.fields import all_optional
 from coverset.jobs import queue
 from coverset.registry import records
 from coverset.tables.schema import Kind
-
-
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
 
 
 class CoverageFloor(BaseModel):
@@ -101,7 +97,7 @@ class Version(_AsTuned):
                 "classes": box.classes,
                 "columns": record.schema.names,
                 "column_details": record.schema.columns,
-                "created_at": _moment(version.created_at),
+                "created_at": version.created_at,
                 "activated": record.activated,
                 "warnings": record.warnings,
                 **(_calibration_fields(record.calibration) if record.calibration else {}),
@@ -135,12 +131,7 @@ class Model(BaseModel):
 
     @classmethod
     def of(cls, model: records.Model) -> Self:
-        return cls(
-            name=model.name,
-            created_at=_moment(model.created_at),
-            aliases=model.aliases,
-            versions=[Version.of(version) for version in model.versions],
-        )
+        return cls.model_validate(vars(model) | {"versions": map(Version.of, model.versions)})
 
 
 class Progress(BaseModel):
