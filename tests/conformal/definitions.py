@@ -3,12 +3,17 @@
 from fractions import Fraction
 
 
-def score(probabilities, label, u, name="aps", raps_lambda=0.01, raps_k=5):
+def score(probabilities, label, u, name="aps", raps_lambda=0.01, raps_k=5, saps_lambda=0.1):
     p = [Fraction(value) for value in probabilities]
     if name == "lac":
         return 1 - p[label]
     ranking = sorted(range(len(p)), key=lambda each: (-p[each], each))
     rank = ranking.index(label) + 1
+    if name == "top_k":
+        return rank - Fraction(u)
+    if name == "saps":
+        top, u = p[ranking[0]], Fraction(u)
+        return (1 - u) * top if rank == 1 else top + (rank - 1 - u) * Fraction(saps_lambda)
     value = sum(p[each] for each in ranking[:rank]) - Fraction(u) * p[label]
     if name == "raps":
         value += Fraction(raps_lambda) * max(0, rank - raps_k)

@@ -18,14 +18,14 @@ def dyadic_probabilities(random, shape, n_classes):
     return random.multinomial(16, random.dirichlet(np.ones(n_classes), size=shape)) / 16
 
 
-@pytest.mark.parametrize("name", ["aps", "lac", "raps"])
+@pytest.mark.parametrize("name", ["aps", "lac", "raps", "saps", "top_k"])
 @pytest.mark.parametrize("scope", SCOPES)
 @pytest.mark.parametrize("method", METHODS)
 def test_sets_and_p_values_equal_the_definitions(method, scope, name):
     random = np.random.default_rng([METHODS.index(method), SCOPES.index(scope), len(name)])
     n, n_new, n_classes = 30, 12, 4
     n_models = {"split": 1, "cv_plus": 4}.get(method, n)
-    options = {"name": name, "raps_lambda": 0.125, "raps_k": 1}
+    options = {"name": name, "raps_lambda": 0.125, "raps_k": 1, "saps_lambda": 0.25}
     score = Score(**options)
     folds = random.permutation(n) % n_models
     groups, new_groups = np.arange(n) % 3, random.integers(4, size=n_new)

@@ -20,7 +20,13 @@ ALPHA, N, N_NEW, N_CLASSES, REPETITIONS = 0.2, 120, 60, 4, 100
 # The repetitions whose sets are compared with the definition, which is slow.
 COMPARED = 15
 CENTRES = 1.6 * np.eye(N_CLASSES)
-SCORES = {"aps": Score(), "lac": Score("lac"), "raps": Score("raps", 0.05, 1)}
+SCORES = {
+    "aps": Score(),
+    "lac": Score("lac"),
+    "raps": Score("raps", 0.05, 1),
+    "saps": Score("saps"),
+    "top_k": Score("top_k"),
+}
 
 
 def draw(random, n):

@@ -23,12 +23,14 @@ def aliases(server, name):
 
 
 @pytest.mark.parametrize("scope", ["marginal", "label", "label_max", "group"])
-@pytest.mark.parametrize("score", ["aps", "lac", "raps"])
+@pytest.mark.parametrize("score", ["aps", "lac", "raps", "saps", "top_k"])
 def test_served_sets_equal_the_definitions(server, name, score, scope):
     register(server, name)
     data, new = outputs(90, 0), outputs(15, 1)["rows"]
     u, new_u = np.random.default_rng(0).random(90).tolist(), np.linspace(0, 1, 15).tolist()
-    options = {"raps_lambda": 0.2, "raps_k": 1} if score == "raps" else {}
+    options = {"raps": {"raps_lambda": 0.2, "raps_k": 1}, "saps": {"saps_lambda": 0.3}}.get(
+        score, {}
+    )
     grouping = {"group_by": "site"} if scope == "group" else {}
     columns = [*CLASSES, "site"]
     rows = [[*row, "xy"[at % 2]] for at, row in enumerate(data["rows"])]

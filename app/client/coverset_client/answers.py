@@ -73,6 +73,8 @@ class Version(Struct, kw_only=True):
     "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None = None
     "The ranks free of the penalty; 5."
+    saps_lambda: float | None = None
+    "The penalty per rank; 0.1."
     scope: str | None = None
     "Where the promise holds. By default, marginal."
     group_by: str | None = None

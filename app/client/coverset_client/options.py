@@ -29,12 +29,14 @@ class PushOptions(TypedDict, total=False):
     "The text encoding, such as cp1252."
     alpha: float | None
     "The share of sets that may miss their true label. By default, 0.1."
-    score: Literal["aps", "lac", "raps"] | None
+    score: Literal["aps", "lac", "raps", "saps", "top_k"] | None
     "How a label's plausibility is measured. By default, aps."
     raps_lambda: float | Literal["auto"] | None
     "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None
     "The ranks free of the penalty; 5."
+    saps_lambda: float | None
+    "The penalty per rank; 0.1."
     scope: Literal["marginal", "label", "label_max", "group"] | None
     "Where the promise holds. By default, marginal."
     group_by: str | None
@@ -60,12 +62,14 @@ class CalibrateOptions(TypedDict, total=False):
     "In place of rows and labels: served rows that have late labels."
     alpha: float | None
     "The share of sets that may miss their true label. By default, 0.1."
-    score: Literal["aps", "lac", "raps"] | None
+    score: Literal["aps", "lac", "raps", "saps", "top_k"] | None
     "How a label's plausibility is measured. By default, aps."
     raps_lambda: float | Literal["auto"] | None
     "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None
     "The ranks free of the penalty; 5."
+    saps_lambda: float | None
+    "The penalty per rank; 0.1."
     scope: Literal["marginal", "label", "label_max", "group"] | None
     "Where the promise holds. By default, marginal."
     group_by: str | None
@@ -100,12 +104,14 @@ class RefitOptions(TypedDict, total=False):
     "In place of rows and labels: served rows that have late labels."
     alpha: float | None
     "The share of sets that may miss their true label. By default, 0.1."
-    score: Literal["aps", "lac", "raps"] | None
+    score: Literal["aps", "lac", "raps", "saps", "top_k"] | None
     "How a label's plausibility is measured. By default, aps."
     raps_lambda: float | Literal["auto"] | None
     "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None
     "The ranks free of the penalty; 5."
+    saps_lambda: float | None
+    "The penalty per rank; 0.1."
     scope: Literal["marginal", "label", "label_max", "group"] | None
     "Where the promise holds. By default, marginal."
     group_by: str | None

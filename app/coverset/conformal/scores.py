@@ -9,12 +9,13 @@ import numpy as np
 from coverset.arrays import Floats, Ints, kernel
 from coverset.conformal.options import check_name
 
-ScoreName = Literal["aps", "lac", "raps"]
+ScoreName = Literal["aps", "lac", "raps", "saps", "top_k"]
 
 _MOST_WITHOUT_BUCKETS = 48
 
-# Whether the mass of lower labels counts, the penalty per rank, and the ranks free of it.
-ScoreTerms = tuple[bool, float, int]
+# For the kernel: the score's formula, its penalty per rank, and the ranks free of that.
+ScoreTerms = tuple[int, float, int]
+_MASS, _PROBABILITY, _TOP_THEN_RANK, _RANK = range(4)
 
 
 class ScoreFunction(Protocol):
@@ -29,16 +30,23 @@ class Score:
     name: ScoreName = "aps"
     raps_lambda: float = 0.01
     raps_k: int = 5
+    saps_lambda: float = 0.1
 
     def __post_init__(self) -> None:
         check_name("score", self.name, ScoreName)
-        if not (0 <= self.raps_lambda < np.inf and self.raps_k >= 0):
-            raise ValueError("raps_lambda and raps_k must be finite and at least 0")
+        for name, value in vars(self).items():
+            if name != "name" and not 0 <= value < np.inf:
+                raise ValueError(f"{name} must be finite and at least 0")
 
     @cached_property
     def terms(self) -> ScoreTerms:
-        penalty = float(self.raps_lambda) if self.name == "raps" else 0.0
-        return self.name != "lac", penalty, int(self.raps_k)
+        return {
+            "aps": (_MASS, 0.0, 0),
+            "lac": (_PROBABILITY, 0.0, 0),
+            "raps": (_MASS, float(self.raps_lambda), int(self.raps_k)),
+            "saps": (_TOP_THEN_RANK, float(self.saps_lambda), 0),
+            "top_k": (_RANK, 0.0, 0),
+        }[self.name]
 
     def check_inputs(self, probabilities: Floats, u: Floats) -> None:
         """Logits, percentages or a NaN would otherwise give sets that look like any others."""
@@ -141,13 +149,22 @@ def rank_labels(probabilities: Floats, order: Ints) -> None:
 @kernel
 def score_row(probabilities: Floats, order: Ints, u: float, terms: ScoreTerms, out: Floats) -> None:
     """Fill `out` with 1 − E of each label. It never rises along `order`."""
-    adaptive, penalty, free_ranks = terms
+    formula, penalty, free_ranks = terms
     mass_below = 0.0
     for place in range(len(order) - 1, -1, -1):
         label = order[place]
         own = probabilities[label]
-        plausibility = mass_below + u * own if adaptive else own
-        out[label] = plausibility - penalty * max(0, place + 1 - free_ranks)
+        if formula == _MASS:
+            out[label] = mass_below + u * own - penalty * max(0, place + 1 - free_ranks)
+        elif formula == _PROBABILITY:
+            out[label] = own
+        elif formula == _RANK:
+            out[label] = u - place
+        elif place == 0:
+            # What is below the top label is 1 − p₁, with all its digits.
+            out[label] = mass_below + u * own
+            for later in range(1, len(order)):
+                out[order[later]] = mass_below - (later - u) * penalty
         mass_below += own
 
 

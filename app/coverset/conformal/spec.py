@@ -47,6 +47,9 @@ class CalibrationSpec(Options):
     raps_k: Count | None = _option(
         None, "RAPS free ranks", f"The ranks free of the penalty; {Score.raps_k}.", score=["raps"]
     )
+    saps_lambda: Penalty | None = _option(
+        None, "SAPS penalty", f"The penalty per rank; {Score.saps_lambda}.", score=["saps"]
+    )
     scope: Scope = _option("marginal", "Scope", "Where the promise holds.")
     group_by: str | None = _option(
         None, "Group by", "The column that holds the groups.", scope=["group"]

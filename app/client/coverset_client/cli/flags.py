@@ -15,7 +15,7 @@ PUSH: dict[str, Any] = {
         Option(help="The share of sets that may miss their true label. By default, 0.1."),
     ],
     "score": Annotated[
-        Literal["aps", "lac", "raps"] | None,
+        Literal["aps", "lac", "raps", "saps", "top_k"] | None,
         Option(help="How a label's plausibility is measured. By default, aps."),
     ],
     "raps_lambda": Annotated[
@@ -25,6 +25,7 @@ PUSH: dict[str, Any] = {
         ),
     ],
     "raps_k": Annotated[int | None, Option(help="The ranks free of the penalty; 5.")],
+    "saps_lambda": Annotated[float | None, Option(help="The penalty per rank; 0.1.")],
     "scope": Annotated[
         Literal["marginal", "label", "label_max", "group"] | None,
         Option(help="Where the promise holds. By default, marginal."),
@@ -64,7 +65,7 @@ CALIBRATE: dict[str, Any] = {
         Option(help="The share of sets that may miss their true label. By default, 0.1."),
     ],
     "score": Annotated[
-        Literal["aps", "lac", "raps"] | None,
+        Literal["aps", "lac", "raps", "saps", "top_k"] | None,
         Option(help="How a label's plausibility is measured. By default, aps."),
     ],
     "raps_lambda": Annotated[
@@ -74,6 +75,7 @@ CALIBRATE: dict[str, Any] = {
         ),
     ],
     "raps_k": Annotated[int | None, Option(help="The ranks free of the penalty; 5.")],
+    "saps_lambda": Annotated[float | None, Option(help="The penalty per rank; 0.1.")],
     "scope": Annotated[
         Literal["marginal", "label", "label_max", "group"] | None,
         Option(help="Where the promise holds. By default, marginal."),
@@ -117,7 +119,7 @@ REFIT: dict[str, Any] = {
         Option(help="The share of sets that may miss their true label. By default, 0.1."),
     ],
     "score": Annotated[
-        Literal["aps", "lac", "raps"] | None,
+        Literal["aps", "lac", "raps", "saps", "top_k"] | None,
         Option(help="How a label's plausibility is measured. By default, aps."),
     ],
     "raps_lambda": Annotated[
@@ -127,6 +129,7 @@ REFIT: dict[str, Any] = {
         ),
     ],
     "raps_k": Annotated[int | None, Option(help="The ranks free of the penalty; 5.")],
+    "saps_lambda": Annotated[float | None, Option(help="The penalty per rank; 0.1.")],
     "scope": Annotated[
         Literal["marginal", "label", "label_max", "group"] | None,
         Option(help="Where the promise holds. By default, marginal."),
