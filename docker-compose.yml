@@ -1,6 +1,6 @@
 # docker compose up                    one container, with the embedded registry
 # docker compose --profile scale up    replicas on PostgreSQL and S3, with refits on Dask
-# docs/deployment.md explains both.
+# docs/guides/deployment.md explains both.
 
 name: coverset
 

@@ -1,4 +1,4 @@
-# Prometheus rules. docs/monitoring.md explains the metrics; alerts_test.yml tests the rules.
+# Prometheus rules. docs/guides/monitoring.md explains the metrics; alerts_test.yml tests the rules.
 # Every replica reports the same gauges, so `max by` makes one alert of them.
 groups:
   - name: coverset-coverage

@@ -8,7 +8,7 @@ from tests.servers import environment
 
 
 def test_the_docs_give_every_setting_with_its_default():
-    page = (ROOT / "docs" / "configuration.md").read_text()
+    page = (ROOT / "docs/reference/configuration.md").read_text()
     documented = dict(re.findall(r"^\| `COVERSET_(\w+)` \| ?(.*?) \|", page, re.MULTILINE))
     fields = {name.upper(): field for name, field in Settings.model_fields.items()}
     assert set(documented) == set(fields) - {"RUNTIME_DIR"}

@@ -1,4 +1,4 @@
-"""Settings, read from `COVERSET_*` variables. docs/configuration.md explains each."""
+"""Settings, read from `COVERSET_*` variables. docs/reference/configuration.md explains each."""
 
 from pathlib import Path
 from typing import Annotated, Literal

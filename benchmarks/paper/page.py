@@ -1,4 +1,4 @@
-"""python -m benchmarks.paper.page: redo the tables and plots of docs/paper.md."""
+"""python -m benchmarks.paper.page: redo the tables and plots of docs/reference/paper.md."""
 
 import re
 from pathlib import Path
@@ -18,7 +18,7 @@ from benchmarks.paper.tables import (
 
 HERE = Path(__file__).resolve().parent
 RESULTS, TABLES = HERE / "results.csv.gz", HERE / "tables.md"
-PAGE = ROOT / "docs" / "paper.md"
+PAGE = ROOT / "docs/reference/paper.md"
 
 # Coverage, worst slab and size given coverage: medians read from the authors' May 2020 notebook.
 _NOTEBOOK = {

@@ -1,1 +1,1 @@
-"""Speed and memory, measured over HTTP. docs/speed.md has the method and the results."""
+"""Speed and memory, measured over HTTP. docs/reference/speed.md has the method and the results."""

@@ -52,7 +52,7 @@ ON_SHARED_STORAGE = {"replicas", "dask"}
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         "python -m benchmarks.speed",
-        description="Measure speed and memory, and rewrite the figures of docs/speed.md.",
+        description="Measure speed and memory, and rewrite the figures of docs/reference/speed.md.",
     )
     add = parser.add_argument
     add("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the sections to run")

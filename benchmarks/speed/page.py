@@ -1,4 +1,4 @@
-"""Writing figures into docs/speed.md."""
+"""Writing figures into docs/reference/speed.md."""
 
 import platform
 import re
@@ -11,7 +11,7 @@ import psutil
 from benchmarks.markdown import ROOT, markdown, with_block
 from benchmarks.speed.measure import CORES, Memory
 
-PAGE = ROOT / "docs" / "speed.md"
+PAGE = ROOT / "docs/reference/speed.md"
 README, IMAGES = ROOT / "README.md", ROOT / "docs" / "images"
 MEMORY_HEADER = "Memory: before, peak"
 

@@ -11,7 +11,9 @@ from tests.conftest import ROOT
 from tests.docs.pages import Block, Reader, blocks_of
 from tests.servers import Server, ok
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if blocks_of(page)]
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))] if blocks_of(page)
+]
 
 
 @pytest.fixture(scope="module")

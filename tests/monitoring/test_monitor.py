@@ -97,7 +97,7 @@ def test_the_rules_and_the_page_name_only_metrics_that_exist(server, name):
     grouped_model(server, name)
     label(server, name, *serve(server, name, 5, data=wards(5, 1))[:2])
     exposed = set(re.findall(r"^coverset_\w+", server.http.get("/metrics").text, re.MULTILINE))
-    for path in ("deploy/alerts.yml", "docs/monitoring.md"):
+    for path in ("deploy/alerts.yml", "docs/guides/monitoring.md"):
         named = set(re.findall(r"coverset_\w+", (ROOT / path).read_text()))
         assert named
         assert named <= exposed

@@ -28,7 +28,7 @@ from tests.resilience.tools import (
 from tests.samples import as_csv, blobs, outputs, probabilities_model
 from tests.servers import Server, environment, ok, problem, wait_for
 
-BACKUP_PAGE = Path(__file__).parents[2] / "docs" / "backup.md"
+BACKUP_PAGE = Path(__file__).parents[2] / "docs/guides/backup.md"
 
 
 def calibrated_forest(server, name, seed):

@@ -1,4 +1,4 @@
-"""The Python client. It imports no server code; docs/client.md is its manual."""
+"""The Python client. It imports no server code; docs/reference/client.md is its manual."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -15,6 +15,6 @@ def examples(page):
     return [(path, json.loads(body)) for path, body in found]
 
 
-@pytest.mark.parametrize(("path", "body"), examples("protocols.md"))
+@pytest.mark.parametrize(("path", "body"), examples("reference/protocols.md"))
 def test_the_examples_run(server, path, body):
     assert "setosa" in json.dumps(ok(server.http.post(path, json=body)))

@@ -170,7 +170,7 @@ def test_keys_and_limits_answer_in_each_protocol_s_format(server, name):
 
 
 def test_the_example_in_the_docs_runs(server, stand_in):
-    ((path, body),) = examples("remote.md")
+    ((path, body),) = examples("guides/remote.md")
     body["remote"]["url"] = body["remote"]["url"].replace("127.0.0.1:8080", stand_in.address)
     ok(server.http.post(path, json=body), 201)
     ok(server.post("zoo", "calibrate", **HELD_OUT), 201)

@@ -8,7 +8,7 @@ from coverset.blackbox.sklearn.files.skops_file import load_model
 from coverset.blackbox.sklearn.training.recipes import RECIPE_NAMES, Recipe, full_params
 from coverset.blackbox.sklearn.upload.columns import describe
 
-PAGE = (Path(__file__).parents[3] / "docs" / "models.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/guides/models.md").read_text(encoding="utf-8")
 
 
 def test_the_example_writes_a_model_that_loads(tmp_path, monkeypatch):
