@@ -94,7 +94,7 @@ def test_an_uncalibrated_version_leads_to_its_calibration(server, name, visitor,
     visitor.field("New version").select_option("false")
     visitor.press("Calibrate")
     expect(visitor.card("About version 4")).to_contain_text("version 3")
-    expect(page.get_by_text("Not live")).to_be_visible()
+    expect(page.get_by_text("Not live", exact=True)).to_be_visible()
     assert live(server, name) == 2
 
 
