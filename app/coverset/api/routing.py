@@ -1,7 +1,7 @@
 """How every route reads its request: JSON by our decoder, and unknown parameters refused."""
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import lru_cache, partial
 from typing import Annotated, Any, TypeVar
 
@@ -99,14 +99,12 @@ class PredictionRoute(_StrictRoute):
 
     async def run(self, runtime: Runtime, request: Request, path: dict[str, str]) -> Response:
         parameters = self._parameters(request.scope["query_string"], **path)
-        response: Response
+        endpoint: Callable[..., Awaitable[Response]] = self.endpoint
         if self._model is None:
-            response = await self.endpoint(runtime, request=request, **parameters)
-        else:
-            _check_content_type(request, takes_form=False)
-            body = self._model.model_validate(await _decode_json(runtime, await request.body()))
-            response = await self.endpoint(runtime, body=body, **parameters)
-        return response
+            return await endpoint(runtime, request=request, **parameters)
+        _check_content_type(request, takes_form=False)
+        body = self._model.model_validate(await _decode_json(runtime, await request.body()))
+        return await endpoint(runtime, body=body, **parameters)
 
 
 def prediction_route(

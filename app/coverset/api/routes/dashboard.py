@@ -30,9 +30,9 @@ _HEADERS = {
 
 
 @lru_cache
-def _etag(path: PathLike, _modified: float) -> str:
+def _etag(path: Path, _modified: float) -> str:
     """By content: Starlette's goes by time and size, which replicas and rebuilds get wrong."""
-    return f'"{xxhash.xxh3_64_hexdigest(Path(path).read_bytes())}"'
+    return f'"{xxhash.xxh3_64_hexdigest(path.read_bytes())}"'
 
 
 class _Files(StaticFiles):
@@ -48,7 +48,7 @@ class _Files(StaticFiles):
     def file_response(
         self, full_path: PathLike, stat_result: os.stat_result, scope: Scope, status_code: int = 200
     ) -> Response:
-        etag = _etag(full_path, stat_result.st_mtime)
+        etag = _etag(Path(full_path), stat_result.st_mtime)
         headers = {**_HEADERS, "ETag": f"W/{etag}"}
         if etag in Headers(scope=scope).get("if-none-match", ""):
             return Response(status_code=304, headers=headers)
