@@ -34,6 +34,15 @@ class PredictionSets(BaseModel):
     warnings: list[ResultWarning]
 
 
+class _Json(Response):
+    """Skips `Response`'s general work on headers, for speed."""
+
+    def __init__(self, body: bytes) -> None:
+        self.status_code, self.background, self.body = 200, None, body
+        length = b"%d" % len(body)
+        self.raw_headers = [(b"content-type", b"application/json"), (b"content-length", length)]
+
+
 class Answerer:
     """Answers for one version. It writes `PredictionSets` without building one, for speed."""
 
@@ -70,8 +79,7 @@ class Answerer:
             answer["ids"] = prediction.reading.ids
         for extra in choices.include:
             answer[extra] = _extra(prediction, extra)
-        content = orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
-        return Response(content, media_type="application/json")
+        return _Json(orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY))
 
     def as_csv(self, prediction: Prediction, choices: PredictOptions, id_column: str) -> bytes:
         """`set` is a JSON list, the one spelling that is exact for any labels."""

@@ -12,6 +12,7 @@ from fastapi.dependencies.utils import request_params_to_args
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders, QueryParams, UploadFile
+from starlette.requests import ClientDisconnect
 
 from coverset.api.runtime import Running, Runtime
 from coverset.errors import InvalidInput, UnsupportedFormat, quote
@@ -36,13 +37,23 @@ async def _decode_json(runtime: Runtime, body: bytes) -> dict[str, Any]:
     return decode_body(body, runtime.settings)
 
 
+async def read_body(request: Request) -> bytes:
+    """`request.body()` without its generator, which costs a tenth of a prediction."""
+    pieces, receive = [], request.receive
+    while (message := await receive())["type"] == "http.request":
+        pieces.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(pieces)
+    raise ClientDisconnect
+
+
 class _JsonRequest(Request):
     async def json(self) -> Any:
         return await _decode_json(self.app.state.runtime, await self.body())
 
 
 def _check_content_type(request: Request, takes_form: bool) -> None:
-    is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
+    is_form = dict(request.scope["headers"]).get(b"content-type", b"")[:10].lower() == b"multipart/"
     if takes_form and not is_form:
         raise UnsupportedFormat("This route takes a multipart form, as from `curl -F`.")
     if is_form and not takes_form:
@@ -103,7 +114,7 @@ class PredictionRoute(_StrictRoute):
         if self._model is None:
             return await endpoint(runtime, request=request, **parameters)
         _check_content_type(request, takes_form=False)
-        body = self._model.model_validate(await _decode_json(runtime, await request.body()))
+        body = self._model.model_validate(await _decode_json(runtime, await read_body(request)))
         return await endpoint(runtime, body=body, **parameters)
 
 

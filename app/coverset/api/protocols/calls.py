@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import Request, Response
 
 from coverset.api.answers import Answerer
+from coverset.api.routing import read_body
 from coverset.api.runtime import INLINE_SECONDS, Runtime
 from coverset.errors import InvalidInput, UnsupportedFormat, quote, quote_some
 from coverset.serving.predictor import Prediction, PredictOptions
@@ -39,7 +40,8 @@ Reader = Callable[[bytes, Headers, Schema, Limits], Call]
 async def answer(
     read: Reader, runtime: Runtime, name: str, selector: str, request: Request
 ) -> Response:
-    body, headers = await request.body(), request.headers
+    body = await read_body(request)
+    headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in request.scope["headers"]}
     if headers.get("content-encoding", "identity") != "identity":
         raise UnsupportedFormat("The body is compressed. Send it without a Content-Encoding.")
     answerer = (await runtime.load(name, selector)).derive(Answerer)
