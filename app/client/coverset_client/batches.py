@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from coverset_client.answers import Version
 from coverset_client.bodies import PER_ROW, form
 from coverset_client.errors import TooLarge
 from coverset_client.options import Selector
-from coverset_client.results import Prediction, Version, decode
+from coverset_client.results import Prediction
 from coverset_client.row_numbers import renumbered, rows_from
 from coverset_client.rows import Rows, to_json
 from coverset_client.transport import Body, Transport
@@ -53,7 +54,7 @@ class Batch:
                 whole, self.selector = piece, piece.version
                 if as_parquet:
                     path = ("models", self.name, "versions", piece.version)
-                    self._version = decode(self.transport.send("GET", path), Version)
+                    self._version = self.transport.ask(Version, "GET", path)
             else:
                 _extend(whole, piece, done)
             done = stop
@@ -76,7 +77,7 @@ class Batch:
         else:
             body = _as_file(rows, fields, self._version)
         path = ("models", self.name, "predict_set")
-        return decode(self.transport.send("POST", path, body, version=self.selector), Prediction)
+        return self.transport.ask(Prediction, "POST", path, body, version=self.selector)
 
 
 def _as_file(rows: Rows, fields: dict[str, Any], version: Version) -> Body:

@@ -16,6 +16,7 @@ from coverset_client.transport import Body
 # The lists with an entry for each row, and the field that names their column in a file.
 COLUMN_FIELDS = {"labels": "label_column", "ids": "id_column", "groups": "group_column"}
 PER_ROW = (*COLUMN_FIELDS, "u")
+_LABEL_COLUMN = "coverset_label"
 
 
 def is_path(data: object) -> TypeGuard[str | PathLike[str]]:
@@ -91,3 +92,27 @@ def body_of(data: Any, options: Mapping[str, Any]) -> Body:
         return form(options, file=read_file(data))
     rows, fields = rows_and_fields(data, options)
     return Body(to_json(rows.as_fields() | fields))
+
+
+def upload_form(model: Any, data: Any, options: Mapping[str, Any]) -> Body:
+    """A fitted model, and any rows to calibrate it on."""
+    if is_path(model) and Path(model).suffix == ".skops":
+        files = {"model": read_file(model)}
+    else:
+        from coverset_client.export import converted, load_joblib
+
+        model = load_joblib(Path(model)) if is_path(model) else model
+        files = {"model": ("model.skops", converted(model))}
+    if data is None:
+        return form(options, **files)
+    if is_path(data):
+        return form(options, file=read_file(data), **files)
+
+    from coverset_client.parquet import to_parquet
+
+    rows, fields = rows_and_fields(data, options)
+    if "labels" not in fields:
+        raise InvalidInput("The rows need `labels`.")
+    names = list(getattr(model, "feature_names_in_", ()))
+    table = to_parquet(rows, names, {_LABEL_COLUMN: fields["labels"]})
+    return form(fields | {"labels": _LABEL_COLUMN}, file=("rows.parquet", table), **files)

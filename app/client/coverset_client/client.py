@@ -20,7 +20,7 @@ from coverset_client.answers import (
     Version,
 )
 from coverset_client.batches import Batch, Report
-from coverset_client.bodies import body_of, form, is_path, read_file, rows_and_fields
+from coverset_client.bodies import body_of, form, is_path, read_file, rows_and_fields, upload_form
 from coverset_client.errors import CoversetError, InvalidInput
 from coverset_client.options import (
     CalibrateOptions,
@@ -34,11 +34,10 @@ from coverset_client.options import (
     RegisterOptions,
     Selector,
 )
-from coverset_client.results import CsvPrediction, Prediction, decode
+from coverset_client.results import CsvPrediction, Prediction
 from coverset_client.row_numbers import renumbered, rows_from
 from coverset_client.rows import as_list
 from coverset_client.transport import Transport, error_for
-from coverset_client.upload import upload_form
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 1.0
@@ -67,7 +66,7 @@ class Client:
         url = url or os.environ.get("COVERSET_URL") or _DEFAULT_URL
         key = os.environ.get("COVERSET_KEY", "") if key is None else key
         self._transport = Transport(url, key.strip(), timeout, retries)
-        self._send = self._transport.send
+        self._send, self._ask = self._transport.send, self._transport.ask
 
     def __repr__(self) -> str:
         return f"Client({self._transport.url!r})"
@@ -94,9 +93,9 @@ class Client:
         body = upload_form(model, data, {"labels": labels, **options})
         path = ("models", name, "versions")
         if is_path(data):
-            return decode(self._send("POST", path, body, creates=True), Version)
+            return self._ask(Version, "POST", path, body, creates=True)
         with rows_from(0):
-            version = decode(self._send("POST", path, body, creates=True), Version)
+            version = self._ask(Version, "POST", path, body, creates=True)
         version.warnings = renumbered(version.warnings, 0)
         return version
 
@@ -109,7 +108,7 @@ class Client:
     ) -> Version:
         """Add a model that runs elsewhere. `classes` are in the order of its output."""
         body = body_of(None, {"kind": kind, "classes": as_list(classes, "classes"), **options})
-        return decode(self._send("POST", ("models", name, "versions"), body, creates=True), Version)
+        return self._ask(Version, "POST", ("models", name, "versions"), body, creates=True)
 
     def calibrate(
         self,
@@ -124,7 +123,7 @@ class Client:
         if "dry_run" in options:
             raise InvalidInput("A dry run has another result, and its own method: `dry_run`.")
         body, path = body_of(data, {"labels": labels, **options}), ("models", name, "calibrate")
-        return decode(self._send("POST", path, body, creates=True, version=version), Version)
+        return self._ask(Version, "POST", path, body, creates=True, version=version)
 
     def dry_run(
         self,
@@ -137,8 +136,7 @@ class Client:
     ) -> DryRun:
         """Compare what `calibrate` would make with `live`, and store nothing."""
         body = body_of(data, {"labels": labels, **options, "dry_run": True})
-        path = ("models", name, "calibrate")
-        return decode(self._send("POST", path, body, version=version), DryRun)
+        return self._ask(DryRun, "POST", ("models", name, "calibrate"), body, version=version)
 
     def start_refit(
         self,
@@ -151,7 +149,7 @@ class Client:
     ) -> Job:
         """Have the server fit and calibrate a new version. It creates the model if it is new."""
         body, path = body_of(data, {"labels": labels, **options}), ("models", name, "refit")
-        return decode(self._send("POST", path, body, creates=True, version=version), Job)
+        return self._ask(Job, "POST", path, body, creates=True, version=version)
 
     def refit(
         self,
@@ -208,7 +206,7 @@ class Client:
         """
         if is_path(data):
             body, path = body_of(data, options), ("models", name, "predict_set")
-            return decode(self._send("POST", path, body, version=version), Prediction)
+            return self._ask(Prediction, "POST", path, body, version=version)
         rows, fields = rows_and_fields(data, options)
         return Batch(self._transport, name, version, rows, fields).predict(progress)
 
@@ -244,7 +242,7 @@ class Client:
     ) -> Evaluation:
         """Coverage and set size on labelled rows that the version has never seen."""
         body, path = body_of(data, {"labels": labels, **options}), ("models", name, "evaluate")
-        return decode(self._send("POST", path, body, version=version), Evaluation)
+        return self._ask(Evaluation, "POST", path, body, version=version)
 
     def feedback(
         self,
@@ -257,29 +255,29 @@ class Client:
     ) -> Feedback:
         """True labels for rows predicted with `ids`: two lists, or two columns of `file`."""
         body = body_of(file, {"ids": ids, "labels": labels, **options})
-        return decode(self._send("POST", ("models", name, "feedback"), body), Feedback)
+        return self._ask(Feedback, "POST", ("models", name, "feedback"), body)
 
     def monitor(self, name: str, *, version: Selector = None) -> Monitor:
         """Coverage on the served rows that have got their labels."""
-        return decode(self._send("GET", ("models", name, "monitor"), version=version), Monitor)
+        return self._ask(Monitor, "GET", ("models", name, "monitor"), version=version)
 
     def models(self) -> list[Model]:
-        return decode(self._send("GET", ("models",)), ModelList).models
+        return self._ask(ModelList, "GET", ("models",)).models
 
     def model(self, name: str) -> Model:
-        return decode(self._send("GET", ("models", name)), Model)
+        return self._ask(Model, "GET", ("models", name))
 
     def version(self, name: str, number: int) -> Version:
-        return decode(self._send("GET", ("models", name, "versions", number)), Version)
+        return self._ask(Version, "GET", ("models", name, "versions", number))
 
     def profile(self, name: str, number: int) -> Profile:
         """The histogram of a version's scores, and its mean set size against α."""
-        return decode(self._send("GET", ("models", name, "versions", number, "profile")), Profile)
+        return self._ask(Profile, "GET", ("models", name, "versions", number, "profile"))
 
     def promote(self, name: str, number: int, alias: str = "live") -> Alias:
         """Point an alias at a version. An earlier one rolls back."""
         body = body_of(None, {"version": number})
-        return decode(self._send("PUT", ("models", name, "aliases", alias), body), Alias)
+        return self._ask(Alias, "PUT", ("models", name, "aliases", alias), body)
 
     def delete_model(self, name: str) -> None:
         self._send("DELETE", ("models", name))
@@ -294,11 +292,10 @@ class Client:
         self, model: str | None = None, *, status: str | None = None, limit: int | None = None
     ) -> list[Job]:
         """The newest first."""
-        response = self._send("GET", ("jobs",), model=model, status=status, limit=limit)
-        return decode(response, JobList).jobs
+        return self._ask(JobList, "GET", ("jobs",), model=model, status=status, limit=limit).jobs
 
     def job(self, job_id: str) -> Job:
-        return decode(self._send("GET", ("jobs", job_id)), Job)
+        return self._ask(Job, "GET", ("jobs", job_id))
 
     def cancel(self, job_id: str) -> Job:
-        return decode(self._send("POST", ("jobs", job_id, "cancel")), Job)
+        return self._ask(Job, "POST", ("jobs", job_id, "cancel"))

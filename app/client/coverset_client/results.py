@@ -1,30 +1,15 @@
-"""Decoding, and the results that are more than the server's answer."""
+"""The results that are more than the server's answer."""
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-import httpx
-import msgspec
 from msgspec import Struct
 
 from coverset_client.answers import PredictionSets
-from coverset_client.answers import Version as Version
-from coverset_client.errors import CoversetError, quote_some
+from coverset_client.errors import quote_some
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-Result = TypeVar("Result")
-
-
-def decode(response: httpx.Response, kind: type[Result]) -> Result:
-    try:
-        return msgspec.json.decode(response.content, type=kind)
-    except msgspec.DecodeError as error:
-        raise CoversetError(
-            f"The answer from {response.url.netloc.decode()} is not coverset's ({error}). "
-            "Check the URL."
-        ) from None
 
 
 class Prediction(PredictionSets):

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 import msgspec
@@ -35,6 +35,8 @@ _BY_STATUS: dict[int, type[CoversetError]] = {
     503: Unavailable,
     504: Unavailable,
 }
+
+Result = TypeVar("Result")
 
 
 class Unreachable(Unavailable):
@@ -123,6 +125,17 @@ class Transport:
         # Few callers close a client that they made in a notebook.
         self.close = weakref.finalize(self, self._http.close)
 
+    def ask(self, kind: type[Result], *request: Any, **options: Any) -> Result:
+        """`send`, and decode the answer."""
+        response = self.send(*request, **options)
+        try:
+            return msgspec.json.decode(response.content, type=kind)
+        except msgspec.DecodeError as error:
+            raise CoversetError(
+                f"The answer from {response.url.netloc.decode()} is not coverset's ({error}). "
+                "Check the URL."
+            ) from None
+
     def send(
         self,
         method: str,
@@ -140,17 +153,15 @@ class Transport:
             headers["Idempotency-Key"] = uuid.uuid4().hex
         if accept:
             headers["Accept"] = accept
-        if body and body.files:
-            url = self._address((*path, "file"), **query)
-            request = httpx.Request(
-                method, url, headers=headers, data=body.fields, files=body.files
-            )
+        body = body or Body()
+        if body.files:
+            path = (*path, "file")
         else:
             headers["Content-Type"] = "application/json"
-            url = self._address(path, **query)
-            request = httpx.Request(
-                method, url, headers=headers, content=body.json if body else None
-            )
+        url = self._address(path, **query)
+        request = httpx.Request(
+            method, url, headers=headers, content=body.json, data=body.fields, files=body.files
+        )
         assert isinstance(request.stream, httpx.SyncByteStream)
         request.stream = _InPieces(request.stream)
         return self._with_retries(request)

@@ -31,6 +31,8 @@ _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _COUNTRY_CODE = re.compile(r"[A-Z]{2}")
 _LONGEST_SYMBOL = 2
 
+Index = dict[Hashable, list[int]]
+
 
 @dataclass(slots=True)
 class Coded:
@@ -58,11 +60,23 @@ class Coded:
         codes = [merged.codes[p.codes + start] for p, start in zip(pieces, starts, strict=True)]
         return cls(merged.values, np.concatenate(codes))
 
+    def texts(self, clean: Callable[[str], str] = str) -> list[str]:
+        """The distinct values as text, which is empty for the missing one."""
+        return ["" if value is None else clean(spell(value)) for value in self.values]
+
     def counts(self) -> list[int]:
         return list(np.bincount(self.codes, minlength=len(self.values)).tolist())
 
     def first_row(self, position: int) -> int:
         return int(np.argmax(self.codes == position))
+
+
+def positions_of(keys: Iterable[Hashable]) -> Index:
+    index: Index = {}
+    for position, key in enumerate(keys):
+        if key is not None:
+            index.setdefault(key, []).append(position)
+    return index
 
 
 def tidy(text: str) -> str:
@@ -139,16 +153,9 @@ class Vocabulary:
         self.exact = {text: position for position, text in enumerate(texts)}
 
     @cached_property
-    def _readings(self) -> list[tuple[Callable[[str], Hashable], dict[Hashable, list[int]]]]:
-        readings: list[tuple[Callable[[str], Hashable], dict[Hashable, list[int]]]] = []
-        for key in (tidy, category_text, fold, _numeric_value):
-            index: dict[Hashable, list[int]] = {}
-            for position, text in enumerate(self.texts):
-                index.setdefault(key(text), []).append(position)
-            index.pop(None, None)
-            if index:
-                readings.append((key, index))
-        return readings
+    def _readings(self) -> list[tuple[Callable[[str], Hashable], Index]]:
+        keys = (tidy, category_text, fold, _numeric_value)
+        return [(key, index) for key in keys if (index := positions_of(map(key, self.texts)))]
 
     def find(self, text: str, missing: frozenset[str] = frozenset()) -> int | None:
         """The position of the one text that fits. A spelling in `missing` must be known in its

@@ -82,10 +82,8 @@ def evaluate(
         return
     if report.coverage < min_coverage:
         leave(Status.UNDERCOVERING, f"Coverage {report.coverage:.6g} is below {min_coverage}.")
-    coverages = {each.group: each.coverage for each in report.by_group}
-    by_stratum: dict[Any, float] = coverages or {
-        each.label: each.coverage for each in report.by_label
-    }
+    by_group: dict[Any, float] = {each.group: each.coverage for each in report.by_group}
+    by_stratum = by_group or {each.label: each.coverage for each in report.by_label}
     # Among many small strata, some always lie under any level by chance.
     if short := [each for each in report.verdict.strata if by_stratum[each] < min_coverage]:
         named = ", ".join(f"{stratum_name(each)} ({by_stratum[each]:.3f})" for each in short)
@@ -115,7 +113,4 @@ def monitor(session: Session, name: Name, **options: Any) -> None:
     if report.status == "undercovering":
         leave(Status.UNDERCOVERING, "The version covers less than it promised. Recalibrate it.")
     if report.status == "unverified":
-        leave(
-            Status.UNVERIFIED,
-            "The labelled rows are not a random sample. Label the others too.",
-        )
+        leave(Status.UNVERIFIED, "The labelled rows are not a random sample. Label the others too.")

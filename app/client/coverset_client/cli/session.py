@@ -1,8 +1,7 @@
 """What the commands that call a server share: arguments, the output and the exit codes."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import wraps
@@ -86,21 +85,6 @@ def json_of(result: Any) -> bytes:
     return msgspec.json.encode(result)
 
 
-@contextmanager
-def _reporting(as_json: bool) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        leave(Status.FAILED, f"Error: {error}")
-    except CoversetError as error:
-        if as_json:
-            typer.echo(json_of({"code": error.code, "detail": error.detail}))
-        status = Status.TRY_LATER if isinstance(error, Unavailable | Overloaded) else Status.FAILED
-        leave(status, f"Error ({error.code}): {error.detail}")
-
-
 def calls_server(*groups: dict[str, Any]) -> Callable[[Command], Command]:
     """Give a command a `Session` as its first argument, and these flags as its `**options`."""
 
@@ -109,8 +93,19 @@ def calls_server(*groups: dict[str, Any]) -> Callable[[Command], Command]:
         def run(url: str | None, key: str | None, as_json: bool | None, **arguments: Any) -> None:
             from coverset_client import Client
 
-            with _reporting(bool(as_json)), Client(url, key) as client:
-                command(Session(client, bool(as_json)), **arguments)
+            try:
+                with Client(url, key) as client:
+                    command(Session(client, bool(as_json)), **arguments)
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                leave(Status.FAILED, f"Error: {error}")
+            except CoversetError as error:
+                if as_json:
+                    typer.echo(json_of({"code": error.code, "detail": error.detail}))
+                passing = isinstance(error, Unavailable | Overloaded)
+                status = Status.TRY_LATER if passing else Status.FAILED
+                leave(status, f"Error ({error.code}): {error.detail}")
 
         own = list(inspect.signature(command).parameters.values())[1:]
         parameters = [each for each in own if each.kind != each.VAR_KEYWORD]

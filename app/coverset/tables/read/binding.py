@@ -6,7 +6,7 @@ from functools import cached_property
 
 from coverset.errors import InvalidInput, quote, quote_some
 from coverset.tables.schema import Schema
-from coverset.tables.spelling import fold
+from coverset.tables.spelling import Index, fold, positions_of
 
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])[ _.-]+|[ _.-]+(?=[^\W\d])")
 
@@ -38,12 +38,12 @@ class Header:
         self.assigned: dict[str, int] = {}
 
     @cached_property
-    def _exact(self) -> dict[str, list[int]]:
-        return _index(self.names or ())
+    def _exact(self) -> Index:
+        return positions_of(self.names or ())
 
     @cached_property
-    def _by_key(self) -> dict[str, list[int]]:
-        return _index([name_key(name) for name in self.names or ()])
+    def _by_key(self) -> Index:
+        return positions_of(map(name_key, self.names or ()))
 
     def free(self) -> list[int]:
         return [position for position in range(self.width) if position not in self.reserved]
@@ -72,10 +72,15 @@ class Header:
             return [None] * len(schema.columns)
         if self.assigned and all(c.name in self.assigned for c in wanted if c.feature):
             found = self._by_name(schema) | self.assigned
-        elif self.is_positional(schema):
-            found = self.in_model_order(schema) or self._refuse_count(schema)
-        else:
+        elif not self.is_positional(schema):
             found = self._by_name(schema)
+        elif not (found := self.in_model_order(schema)):
+            otherwise = ", or name the columns" if self.names is None else ""
+            raise InvalidInput(
+                f"The rows have {len(self.free())} columns, but the model takes "
+                f"{len(schema.columns)}: {quote_some(schema.names)}. "
+                f"Send exactly those, in that order{otherwise}."
+            )
         if lacking := [column.name for column in wanted if column.name not in found]:
             raise InvalidInput(
                 f"The data lacks the column{'s' * (len(lacking) > 1)} {quote_some(lacking)}. "
@@ -97,8 +102,8 @@ class Header:
         given = [name_key(self.names[position]) for position in self.free()]
         return not any(found) or given[: len(own)] == [f"x{n + 1}" for n in range(len(own))]
 
-    def in_model_order(self, schema: Schema) -> dict[str, int] | None:
-        """Each name's position, or None if the count does not fit.
+    def in_model_order(self, schema: Schema) -> dict[str, int]:
+        """Each name's position, or nothing if the count does not fit.
 
         Columns that are called as in the model's labelled rows are found wherever they stand.
         """
@@ -117,7 +122,7 @@ class Header:
             )
         return in_order
 
-    def _by_position(self, schema: Schema) -> dict[str, int] | None:
+    def _by_position(self, schema: Schema) -> dict[str, int]:
         extras = {c.name: self.find(c.name) for c in schema.columns if not c.feature}
         found = {name: position for name, position in extras.items() if position is not None}
         names = [name for name in schema.names if name not in found]
@@ -127,7 +132,7 @@ class Header:
             free = filled
         while len(free) > len(names) and free[-1] in self.empty and free[0] not in self.empty:
             free.pop()
-        return found | dict(zip(names, free, strict=True)) if len(free) == len(names) else None
+        return found | dict(zip(names, free, strict=True)) if len(free) == len(names) else {}
 
     def _by_name(self, schema: Schema) -> dict[str, int]:
         owners: dict[int, str] = {}
@@ -141,18 +146,3 @@ class Header:
                     f"{quote(column.name)}. Call it exactly as one of them."
                 )
         return {name: position for position, name in owners.items()}
-
-    def _refuse_count(self, schema: Schema) -> dict[str, int]:
-        fix = "Send exactly those, in that order"
-        raise InvalidInput(
-            f"The rows have {len(self.free())} columns, but the model takes "
-            f"{len(schema.columns)}: {quote_some(schema.names)}. "
-            + (f"{fix}, or name the columns." if self.names is None else f"{fix}.")
-        )
-
-
-def _index(keys: Sequence[str]) -> dict[str, list[int]]:
-    index: dict[str, list[int]] = {}
-    for position, key in enumerate(keys):
-        index.setdefault(key, []).append(position)
-    return index

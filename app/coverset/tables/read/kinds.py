@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from coverset.arrays import Floats
@@ -20,7 +20,8 @@ _MOST_REASONS = 50
 class InferringSource(ABC):
     """The half of `Source` that looks at whole columns to describe them."""
 
-    __slots__ = ()
+    # Names a row of what `_sample` gives.
+    _locate: Callable[[int], str]
 
     @abstractmethod
     def _columns(self, schema: Schema | None) -> Header:
@@ -29,9 +30,6 @@ class InferringSource(ABC):
     @abstractmethod
     def _sample(self, position: int, known: Column | None) -> Floats | Coded:
         """A whole column: floats if it has only numbers, and `known` does not hold strings."""
-
-    @abstractmethod
-    def _locate_sampled(self, row: int) -> str: ...
 
     @abstractmethod
     def _is_number(self, value: Label) -> bool | None:
@@ -122,7 +120,7 @@ class InferringSource(ABC):
         filled, worded = sum(counts[at] for at in present), sum(words.values())
         if 0 < worded <= filled / 2:
             first = next(iter(words))
-            place, word = self._locate_sampled(cells.first_row(first)), quote(cells.values[first])
+            place, word = self._locate(cells.first_row(first)), quote(cells.values[first])
             # Such as 0, 1, 2 and 3+, or ticket numbers of which some have letters.
             scale = len(present) <= FEW_LEVELS and min(words.values()) >= max(5, filled / 50)
             codes = len(words) > FEW_LEVELS and worded > filled / 10
@@ -139,7 +137,7 @@ class InferringSource(ABC):
         if are_amounts(categories):
             at = next(at for at, value in enumerate(cells.values) if value is not None)
             raise bad_cell(
-                self._locate_sampled(cells.first_row(at)),
+                self._locate(cells.first_row(at)),
                 name,
                 f"{quote(cells.values[at])} is a number written as text, like the rest of this "
                 "column. Write plain numbers, or name the column in `exclude`.",

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -53,7 +54,7 @@ def match_file_labels(
     new_classes: bool,
 ) -> tuple[Ints, tuple[Label, ...], list[ResultWarning]]:
     """As for JSON, but by spelling. A row without a label gets `NO_LABEL`."""
-    texts = ["" if value is None else spell(value) for value in cells.values]
+    texts = cells.texts()
     if new_classes:
         limits.enforce("max_classes", len({tidy(text) for text in texts} - MISSING), "classes")
     vocabulary = Vocabulary([spell(label) for label in classes])
@@ -61,13 +62,13 @@ def match_file_labels(
     missing = missing_labels(texts, vocabulary.texts, words=new_classes and not numbered)
     found: list[int] = []
     unknown: dict[int, str] = {}
-    counts: dict[str, int] = {}
+    counts: Counter[str] = Counter()
     for at, (text, count) in enumerate(zip(texts, cells.counts(), strict=True)):
         position = vocabulary.find(text, missing)
         found.append(NO_LABEL if position is None else position)
         if position is None and tidy(text) not in missing:
             unknown[at] = tidy(text)
-            counts[unknown[at]] = counts.get(unknown[at], 0) + count
+            counts[unknown[at]] += count
     usual = usual_spellings(counts)
     integers = all(map(_PLAIN_INTEGER.fullmatch, counts)) and not any(
         isinstance(label, str | bool) for label in classes

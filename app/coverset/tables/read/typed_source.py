@@ -68,8 +68,5 @@ class TableSource(InferringSource):
             return Coded.of(cells.tolist())
         return np.ascontiguousarray(cells, np.float64)
 
-    def _locate_sampled(self, row: int) -> str:
-        return self._locate(row)
-
     def _is_number(self, value: Label) -> bool:
         return False

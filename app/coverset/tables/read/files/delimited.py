@@ -16,7 +16,7 @@ import pyarrow.csv
 from coverset.errors import InvalidInput
 from coverset.settings import Limits
 from coverset.tables.read.files.grid import TOP_ROWS, Cells, Grid, is_filled, on_line
-from coverset.tables.read.files.text import count_lines, lines_of, not_utf8
+from coverset.tables.read.files.text import count_lines, lines_of
 from coverset.tables.source import where
 
 # On a tie the earlier one wins, since commas also stand inside numbers.
@@ -42,11 +42,10 @@ class DelimitedGrid(Grid):
         self._first_byte = sep_line.end() if sep_line else 0
         lines = _sample_lines(data)
         self.delimiter = sep_line[1].decode() if sep_line else _choose_delimiter(lines)
-        cuts = sum(line.count(self.delimiter) for line in lines)
-        widest = max((line.count(self.delimiter) for line in lines), default=0)
-        limits.enforce("max_columns", widest + 1, "columns")
+        cuts = [line.count(self.delimiter) for line in lines]
+        limits.enforce("max_columns", max(cuts, default=0) + 1, "columns")
         padded = sum(line.count(f"{self.delimiter} ") for line in lines)
-        self._padded = padded > cuts / 2
+        self._padded = padded > sum(cuts) / 2
         self._quoted = b'"' in data
         # Where each row of `top` starts, and where the last one ends.
         self._offsets = [self._first_byte]
@@ -115,10 +114,7 @@ class DelimitedGrid(Grid):
             nonlocal end
             for line in lines_of(self._data, offset):
                 end += len(line)
-                try:
-                    yield line.decode()
-                except UnicodeDecodeError:
-                    raise not_utf8(self._data, end - len(line)) from None
+                yield line.decode()
 
         reader = csv.reader(
             decoded(), delimiter=self.delimiter, skipinitialspace=self._padded, strict=strict
@@ -128,6 +124,14 @@ class DelimitedGrid(Grid):
             for cells in reader:
                 yield cells, line, end
                 line = first + reader.line_num
+        except UnicodeDecodeError:
+            line = first + reader.line_num
+            raise InvalidInput(
+                f"The text on line {line} is not UTF-8. Save the file "
+                "as UTF-8, or name its `encoding`, such as cp1252.",
+                field="encoding",
+                line=line,
+            ) from None
         except csv.Error:
             raise InvalidInput(
                 f"A quoted cell that starts on line {line} is not closed where the cell ends. "

@@ -1,30 +1,36 @@
-"""Finds the header, if there is one, among a file's first rows."""
+"""Finds the header, and any rule or row of units below it, among a file's first rows."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from coverset.errors import InvalidInput, quote_some
 from coverset.tables.read.binding import name_key
 from coverset.tables.read.files.numbers import is_missing, is_number
-from coverset.tables.schema import Label, Schema, spell
+from coverset.tables.schema import Column
 
 _NAME_ROWS = 30
+_MOST_SUBHEADERS = 3
+# A rule, or a unit in brackets.
+_ORNAMENT = re.compile(r":?[-\u2013\u2014=_][-\u2013\u2014=_+ ]*:?|[(\[]\D.*[)\]]")
+_UNIT = re.compile(r"(1/)?[^\d<>~+\-$€£].{0,19}|[$€£]")
+_SYMBOL = re.compile(r"[%$€£]|°[CF]?")
 
 
 def find_header(
     top: list[list[str]],
     names: Collection[str],
-    schema: Schema | None,
-    classes: Sequence[Label],
+    columns: Sequence[Column],
+    known: set[str],
     stated: bool | None,
 ) -> int | None:
     """The header's row in `top`, or None for a file that has none.
 
     `names` are those that the caller expects, and `stated` says whether there is a header.
+    `known` holds the model's categories and classes, which only a row of data would hold.
     """
     rows = {at: row for at, row in enumerate(top) if any(map(str.strip, row))}
     if stated is False or not rows:
         return None
-    first = next(iter(rows))
     named = _by_names(rows, names)
     if named is None:
         named = _by_numerals(rows, names, stated)
@@ -39,13 +45,14 @@ def find_header(
         wide = (at for at, row in rows.items() if 2 * _filled(row) > widest)
         return next(wide) if stated else None
     below = [row for at, row in rows.items() if at > fullest]
-    if not stated and not known_texts(schema, classes).isdisjoint(map(str.strip, rows[fullest])):
+    if not stated and not known.isdisjoint(map(str.strip, rows[fullest])):
         return None
     if stated or _words_over_numbers(rows[fullest], below):
         return fullest
+    first = next(iter(rows))
     if numbered or _recurs(rows[first], below):
         return None
-    if not below and schema and any(column.kind == "number" for column in schema.columns):
+    if not below and any(column.kind == "number" for column in columns):
         return fullest
     raise InvalidInput(
         f"The first row, {quote_some(rows[first])}, could be names or values"
@@ -53,12 +60,6 @@ def find_header(
         + ". Set `header` to true or false.",
         field="header",
     )
-
-
-def known_texts(schema: Schema | None, classes: Sequence[Label]) -> set[str]:
-    """The model's categories and classes, which only a row of data would hold."""
-    known = {spell(value) for c in (schema.columns if schema else ()) for value in c.categories}
-    return known.union(map(spell, classes))
 
 
 def count_titles(top: list[list[str]]) -> int:
@@ -144,13 +145,51 @@ def _column(rows: list[list[str]], position: int) -> list[str]:
 
 
 def _words_over_numbers(row: list[str], below: list[list[str]]) -> bool:
-    for position, cell in enumerate(row):
-        if not is_number(cell) and not is_missing(cell):
-            present = [text for text in _column(below, position) if not is_missing(text)]
-            if 2 * sum(map(is_number, present)) > len(present):
-                return True
-    return False
+    words = (at for at, cell in enumerate(row) if not is_number(cell) and not is_missing(cell))
+    return any(_are_numbers(_column(below, at)) for at in words)
 
 
 def _recurs(row: list[str], below: list[list[str]]) -> bool:
     return any(cell.strip() and cell in _column(below, at) for at, cell in enumerate(row))
+
+
+def find_subheaders(top: list[list[str]], start: int, known: Collection[str]) -> list[int]:
+    """The rules and rows of units in `top`, from `start` on."""
+    filled = [at for at in range(start, len(top)) if any(map(str.strip, top[at]))]
+    found = []
+    for rank, at in enumerate(filled[:_MOST_SUBHEADERS]):
+        if _has_numbers(top[at]):
+            break
+        cells = {position: cell for position, cell in enumerate(map(str.strip, top[at])) if cell}
+        below = [[cell.strip() for cell in top[other]] for other in filled[rank + 1 :]]
+        columns = [(cell, _column(below, position)) for position, cell in cells.items()]
+        if not _is_rule(columns, known) and not _holds_units(columns, known):
+            break
+        found.append(at)
+    return found
+
+
+def _is_rule(columns: list[tuple[str, list[str]]], known: Collection[str]) -> bool:
+    if not all(_ORNAMENT.fullmatch(cell) for cell, _ in columns):
+        return False
+    if len(columns) == 1 and is_missing(columns[0][0]):
+        return False
+    # Where no column holds numbers, dashes may be values, as in a table of + and -.
+    return any(_are_numbers(below) for _, below in columns) or not any(
+        cell in known or any(map(_ORNAMENT.fullmatch, below)) for cell, below in columns
+    )
+
+
+def _holds_units(columns: list[tuple[str, list[str]]], known: Collection[str]) -> bool:
+    words = [(cell, below) for cell, below in columns if not is_missing(cell)]
+    if any(cell in known or cell in below for cell, below in words):
+        return False
+    if len(words) == 1 and _SYMBOL.fullmatch(words[0][0]):
+        return _are_numbers(words[0][1])
+    # One word among numbers may be a slip in a row of data.
+    return sum(bool(_UNIT.fullmatch(cell)) and _are_numbers(below) for cell, below in words) > 1
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    present = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(map(is_number, present)) > len(present)

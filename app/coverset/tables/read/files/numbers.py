@@ -24,9 +24,7 @@ def _grammar(mark: str) -> str:
     grouped = rf"[1-9][0-9]{{0,2}}([{other}{_SPACERS}][0-9]{{3}})+"
     lakhs = rf"[1-9][0-9]?([{other}][0-9]{{2}})+[{other}][0-9]{{3}}"
     digits = rf"([0-9]+|{grouped}|{lakhs})([{mark}][0-9]*)?|[{mark}][0-9]+"
-    return rf"(?i)^([-+\u2212]?(({digits})(e[-+]?[0-9]+)?|inf|infinity)|true|false)$".replace(
-        r"\u2212", "\u2212"
-    )
+    return f"(?i)^([-+\u2212]?(({digits})(e[-+]?[0-9]+)?|inf|infinity)|true|false)$"
 
 
 _GRAMMARS = {mark: re.compile(_grammar(mark)) for mark in _OTHER}
@@ -181,11 +179,8 @@ def _choose_mark(texts: Cells, fits: dict[str, Bools], marks: Marks) -> str:
         return mark
     row = int(np.argmax(commaed if commaed.any() else dotted))
     text = texts[row].as_py()
-    sign, whole, fraction = (
-        "," if "," in text else ".",
-        re.sub("[.,]", "", text),
-        text.replace(",", "."),
-    )
+    sign = "," if "," in text else "."
+    whole, fraction = re.sub("[.,]", "", text), text.replace(",", ".")
     raise AmbiguousNumber(
         row,
         f"{quote(text)} could be {quote(fraction)} or {quote(whole)}. Set `decimal` to {sign!r} "

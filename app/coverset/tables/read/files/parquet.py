@@ -6,7 +6,9 @@ import pyarrow.parquet as pq
 from coverset.errors import InvalidInput
 from coverset.settings import Limits
 from coverset.tables.read.builder import enforce_size
-from coverset.tables.read.files.grid import Cells, Grid, is_text
+from coverset.tables.read.files.grid import Cells, Grid
+
+_STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
 class ParquetGrid(Grid):
@@ -24,7 +26,7 @@ class ParquetGrid(Grid):
             fields = list(metadata.schema.to_arrow_schema())
             flat = [field for field in fields if _is_flat(field.type)]
             # As dictionaries, strings that the file stores once take their space once.
-            strings = [field.name for field in flat if is_text(field) or _is_binary(field.type)]
+            strings = [field.name for field in flat if field.type in _STRINGS]
             file = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=strings)
             table = file.read([field.name for field in flat])
             table.validate(full=True)
@@ -43,10 +45,6 @@ class ParquetGrid(Grid):
         return self._columns
 
 
-def _is_binary(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
-
-
 def _is_flat(kind: pa.DataType) -> bool:
     opaque = pa.types.is_fixed_size_binary(kind) or isinstance(kind, pa.BaseExtensionType)
     return not (pa.types.is_nested(kind) or opaque)
@@ -56,7 +54,7 @@ def _simplify(cells: Cells) -> Cells:
     """Bring Parquet's many types down to those of a `Grid`."""
     kind = cells.type
     if pa.types.is_dictionary(kind):
-        if is_text(pa.field("", kind.value_type)) or _is_binary(kind.value_type):
+        if kind.value_type in _STRINGS:
             return cells.cast(pa.dictionary(pa.int32(), pa.large_string()))
         return _simplify(cells.cast(kind.value_type))
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):

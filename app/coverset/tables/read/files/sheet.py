@@ -124,12 +124,8 @@ class Sheet:
         return blank
 
     def _make_header(self, names: list[str] | None) -> Header:
-        first = self.grid.top[self._start : self._start + 1]
-        suspects = [
-            at
-            for at in range(len(self._columns))
-            if not any("".join(r[at : at + 1]).strip() for r in first)
-        ]
+        first = next(iter(self.grid.top[self._start :]), [])
+        suspects = set(range(len(self._columns))) - {at for at, c in enumerate(first) if c.strip()}
         empty = {
             at for at in suspects if not self.grid.typed and not is_filled(self._columns[at]).any()
         }

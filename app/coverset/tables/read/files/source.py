@@ -17,7 +17,7 @@ from coverset.tables.read.binding import Header
 from coverset.tables.read.builder import TableBuilder, bad_cell, enforce_size
 from coverset.tables.read.files.detect import open_grid
 from coverset.tables.read.files.grid import Cells, is_text
-from coverset.tables.read.files.header import find_header, known_texts
+from coverset.tables.read.files.header import find_header, find_subheaders
 from coverset.tables.read.files.numbers import (
     AmbiguousNumber,
     BadNumber,
@@ -26,7 +26,6 @@ from coverset.tables.read.files.numbers import (
     is_number,
 )
 from coverset.tables.read.files.sheet import Sheet
-from coverset.tables.read.files.subheader import find_subheaders
 from coverset.tables.read.kinds import InferringSource
 from coverset.tables.read.labels import NO_LABEL, match_file_labels, missing_labels
 from coverset.tables.read.side_lists import attach_side_lists
@@ -94,16 +93,12 @@ class FileSource(InferringSource):
             )
             warnings.append(ResultWarning("empty_rows_skipped", message, where(place)))
         if sheet.subheaders:
-            places = " and ".join(map(self._grid.locate, sheet.subheaders))
+            places = list(map(self._grid.locate, sheet.subheaders))
             message = (
-                f"Under the header, {places} held a rule or units and was passed over. "
-                "For a row of missing values, write NA in its cells."
+                f"Under the header, {' and '.join(places)} held a rule or units and was passed "
+                "over. For a row of missing values, write NA in its cells."
             )
-            warnings.append(
-                ResultWarning(
-                    "subheader_skipped", message, where(self._grid.locate(sheet.subheaders[0]))
-                )
-            )
+            warnings.append(ResultWarning("subheader_skipped", message, where(places[0])))
         _refuse_totals(sheet, rows, schema, classes)
 
         locate = partial(sheet.locate, rows=rows)
@@ -130,12 +125,13 @@ class FileSource(InferringSource):
             stated = self._option("header")
             if names and stated is None:
                 stated = True
-            names += [c.name for c in (schema.columns if schema else ()) if c.kind != "ignored"]
-            header_row = find_header(self._grid.top, names, schema, classes, stated)
-            subheaders = []
-            if header_row is not None:
-                known = known_texts(schema, classes)
-                subheaders = find_subheaders(self._grid.top, header_row + 1, known)
+            columns = schema.columns if schema else ()
+            names += [c.name for c in columns if c.kind != "ignored"]
+            top = self._grid.top
+            categories = (value for column in columns for value in column.categories)
+            known = set(map(spell, (*categories, *classes)))
+            header_row = find_header(top, names, columns, known, stated)
+            subheaders = [] if header_row is None else find_subheaders(top, header_row + 1, known)
             sheet = Sheet(self._grid, header_row, subheaders, self._limits)
             self._roles = {option: sheet.position(option, name) for option, name in roles.items()}
             if (usual := self._usual_group_column) and (at := sheet.header.find(usual)) is not None:
@@ -178,16 +174,15 @@ class FileSource(InferringSource):
             builder.values[:, where] = np.array(columns).T
 
     def _attach_lists(self, reading: Reading, rows: Ints | None) -> None:
-        attach_side_lists(
-            reading, self._open(None).size, *map(self._option, ("groups", "ids", "u"))
-        )
+        sheet = self._open(None)
+        attach_side_lists(reading, sheet.size, *map(self._option, ("groups", "ids", "u")))
         if rows is not None:
             reading.groups = reading.groups and [reading.groups[row] for row in rows]
             reading.ids = reading.ids and [reading.ids[row] for row in rows]
             reading.u = None if reading.u is None else reading.u[rows]
         if "group_column" in self._roles:
             reading.groups = self._keys("group_column", rows)
-            names = self._open(None).header.names
+            names = sheet.header.names
             reading.group_column = names[self._roles["group_column"]] if names else None
         if "id_column" in self._roles:
             reading.ids = self._keys("id_column", rows)
@@ -195,8 +190,7 @@ class FileSource(InferringSource):
     def _keys(self, option: str, rows: Ints | None) -> list[str]:
         sheet, position = self._open(None), self._roles[option]
         cells = sheet.coded(position, rows)
-        clean = category_text if option == "group_column" else str.strip
-        texts = ["" if value is None else clean(spell(value)) for value in cells.values]
+        texts = cells.texts(category_text if option == "group_column" else str.strip)
         if "" in texts:
             place = sheet.locate(cells.first_row(texts.index("")), rows)
             problem = f"the cell is empty, and `{option}` needs a value in each row. Fill it in."
@@ -220,7 +214,7 @@ class FileSource(InferringSource):
             sheet, rows = self._open(None), None
             if (position := self._roles.get("label_column")) is not None:
                 cells = sheet.coded(position)
-                texts = ["" if value is None else spell(value).strip() for value in cells.values]
+                texts = cells.texts(str.strip)
                 missing = missing_labels(texts)
                 present = np.array([text not in missing for text in texts])
                 rows = _labelled(sheet, position, present[cells.codes])
@@ -245,15 +239,13 @@ class FileSource(InferringSource):
                 if kind == "number" or not (spelt and _are_codes(cells, numbers)):
                     return numbers
         coded = sheet.coded(position, rows)
-        return coded if self._grid.typed else self._without_missing(coded, known)
-
-    @staticmethod
-    def _without_missing(cells: Coded, known: Column | None = None) -> Coded:
-        texts = ["" if value is None else spell(value).strip() for value in cells.values]
+        if self._grid.typed:
+            return coded
+        texts = coded.texts(str.strip)
         missing = missing_spellings(texts).difference(known.categories if known else ())
-        return Coded([None if text in missing else text for text in texts], cells.codes)
+        return Coded([None if text in missing else text for text in texts], coded.codes)
 
-    def _locate_sampled(self, row: int) -> str:
+    def _locate(self, row: int) -> str:
         return self._open(None).locate(row, self._sampling()[0])
 
     def _is_number(self, value: Label) -> bool | None:

@@ -35,16 +35,6 @@ def to_utf8(data: bytes, encoding: str | None) -> bytes:
         ) from None
 
 
-def not_utf8(data: bytes, line_start: int) -> InvalidInput:
-    line = count_lines(data[:line_start], 0) + 1
-    return InvalidInput(
-        f"The text on line {line} is not UTF-8. Save the file "
-        "as UTF-8, or name its `encoding`, such as cp1252.",
-        field="encoding",
-        line=line,
-    )
-
-
 def lines_of(data: bytes, offset: int) -> Iterator[bytes]:
     """Lines with their ends, of whichever kind."""
     size = _PIECE_BYTES

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NoReturn
 
@@ -35,31 +35,16 @@ def _plan_for_records(schema: Schema) -> RowPlan:
     return RowPlan(schema, [None if c.kind == "ignored" else c.name for c in schema.columns], None)
 
 
-def _plan_for_rows(schema: Schema, names: tuple[str, ...] | None, width: int) -> RowPlan:
-    return RowPlan(schema, Header(names, width).bind(schema), width)
-
-
 def _plans_for_rows(schema: Schema) -> Callable[[tuple[str, ...] | None, int], RowPlan]:
-    return lru_cache(maxsize=8)(partial(_plan_for_rows, schema))
+    @lru_cache(maxsize=8)
+    def plan(names: tuple[str, ...] | None, width: int) -> RowPlan:
+        return RowPlan(schema, Header(names, width).bind(schema), width)
+
+    return plan
 
 
 class JsonSource(InferringSource):
     """`rows` or `records` as the JSON decoder gave them, and the lists sent beside them."""
-
-    __slots__ = (
-        "_gathered",
-        "_group_column",
-        "_groups",
-        "_header",
-        "_ids",
-        "_labels",
-        "_limits",
-        "_locate",
-        "_names",
-        "_rows",
-        "_u",
-        "_width",
-    )
 
     def __init__(
         self,
@@ -83,10 +68,7 @@ class JsonSource(InferringSource):
         self._names = None if columns is None else self._check_names(columns, records)
         self._locate = _LOCATE_ROW if records is None else _LOCATE_RECORD
         data = self._rows = rows if records is None else records
-        if type(data) is list and data:
-            first = data[0]
-        else:
-            first = self._first_of_lazy("rows" if records is None else "records")
+        first = data[0] if type(data) is list and data else self._first_of_lazy()
         if type(first) is not (list if records is None else dict) or not first:
             self._refuse_shape(0, first)
         width = len(first if columns is None else columns)
@@ -135,7 +117,7 @@ class JsonSource(InferringSource):
             return
         cells = self._sample(position, Column(name, "category"))
         assert isinstance(cells, Coded)
-        texts = ["" if value is None else category_text(value) for value in cells.values]
+        texts = cells.texts(category_text)
         if "" in texts:
             place = self._locate(cells.first_row(texts.index("")))
             raise bad_cell(place, name, "the group is missing. Give each row one.")
@@ -179,8 +161,8 @@ class JsonSource(InferringSource):
             yield start, rows
             start += len(rows)
 
-    def _first_of_lazy(self, field: str) -> object:
-        data = self._rows
+    def _first_of_lazy(self) -> object:
+        data, field = self._rows, "rows" if self._locate is _LOCATE_ROW else "records"
         if isinstance(data, LazyRows) and (piece := next(data.pieces())):
             return piece[0]
         if isinstance(data, list | LazyRows):
@@ -194,19 +176,15 @@ class JsonSource(InferringSource):
     @staticmethod
     def _check_names(columns: Sequence[str], records: object) -> tuple[str, ...]:
         if records is not None:
-            raise InvalidInput(
-                "`columns` goes with `rows`. Records carry their own names.", field="columns"
-            )
-        if not columns:
-            raise InvalidInput(
-                "`columns` is empty. Name each column, or leave it out.", field="columns"
-            )
-        if len(set(columns)) < len(columns):
+            problem = "goes with `rows`. Records carry their own names."
+        elif not columns:
+            problem = "is empty. Name each column, or leave it out."
+        elif len(set(columns)) < len(columns):
             twice = Counter(columns).most_common(1)[0][0]
-            raise InvalidInput(
-                f"`columns` names {quote(twice)} twice. Name each column once.", field="columns"
-            )
-        return tuple(columns)
+            problem = f"names {quote(twice)} twice. Name each column once."
+        else:
+            return tuple(columns)
+        raise InvalidInput(f"`columns` {problem}", field="columns")
 
     def _refuse_shape(self, row: int, cells: object) -> NoReturn:
         enforce_nesting(cells, _CELL_DEPTH - 1, self._limits)
@@ -281,9 +259,6 @@ class JsonSource(InferringSource):
             key = keys[position]
             return Coded.of([row[key] for _, rows in self._pieces() for row in rows])
         return Coded.join(pieces)  # type: ignore[arg-type]
-
-    def _locate_sampled(self, row: int) -> str:
-        return self._locate(row)
 
     def _is_number(self, value: Label) -> bool:
         return not isinstance(value, str)
