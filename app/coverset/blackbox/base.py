@@ -6,6 +6,7 @@ from typing import Protocol, cast
 
 from coverset.arrays import Floats
 from coverset.errors import InvalidInput
+from coverset.tables.schema import Label, Schema
 from coverset.tables.source import where
 from coverset.tables.table import Table
 
@@ -52,6 +53,22 @@ class Member:
     # Its program for the compiled engine; without one, `obstacle` names the step that prevents it.
     program: bytes | None
     obstacle: str | None = None
+
+
+@dataclass(frozen=True)
+class Inspected:
+    """A model file that passed the checks."""
+
+    classes: tuple[Label, ...]
+    member: Member
+    # The classifier's class name.
+    name: str
+    # A few made-up rows that the model accepts, under its schema.
+    sample: Table
+
+    @property
+    def schema(self) -> Schema:
+        return self.sample.schema
 
 
 class BadRow(Exception):

@@ -15,7 +15,8 @@ from sklearn.svm import SVC
 from coverset.blackbox.compiled.engine import CompiledModels
 from coverset.blackbox.compiled.steps import categories, trees
 from coverset.blackbox.sklearn.model import SklearnModels
-from coverset.blackbox.sklearn.training.recipes import RECIPE_NAMES, Recipe, build_recipe
+from coverset.blackbox.sklearn.training.pipelines import build_recipe
+from coverset.blackbox.sklearn.training.recipes import RECIPE_NAMES, Recipe
 from coverset.blackbox.sklearn.upload.columns import describe
 from coverset.tables.table import Table
 from tests.blackbox.compiled import models

@@ -8,7 +8,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from coverset.blackbox.base import BadRow
-from coverset.blackbox.compiled.engine import PROGRAM_FORMAT, CompiledModels
+from coverset.blackbox.compiled.engine import CompiledModels
+from coverset.blackbox.compiled.instructions import PROGRAM_FORMAT
 from coverset.blackbox.sklearn.upload.columns import describe
 from coverset.tables.schema import Column
 from coverset.tables.table import Table

@@ -11,8 +11,6 @@ from coverset.blackbox.compiled.instructions import LANES, PROGRAM_FORMAT, hashe
 from coverset.blackbox.compiled.kernels.run import run
 from coverset.tables.table import Table
 
-__all__ = ["PROGRAM_FORMAT", "CompiledModels", "warm_up"]
-
 
 class CompiledModels:
     """The programs of one model or of K fold models, run in one call."""

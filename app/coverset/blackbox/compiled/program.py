@@ -67,7 +67,6 @@ class Hints:
 
 class Program:
     def __init__(self, schema: Schema) -> None:
-        self.schema = schema
         read = [i for i, column in enumerate(schema.columns) if column.feature]
         n_inputs = max(read, default=-1) + 1
         self.inputs = features_at(np.arange(len(schema.columns)))

@@ -6,12 +6,12 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from coverset.blackbox.base import BlackBox, Member
+from coverset.blackbox.base import BlackBox, Inspected, Member
 from coverset.blackbox.batching import Batching
-from coverset.blackbox.compiled.engine import PROGRAM_FORMAT, CompiledModels
+from coverset.blackbox.compiled.engine import CompiledModels
+from coverset.blackbox.compiled.instructions import PROGRAM_FORMAT
 from coverset.blackbox.kinds.base import Kind, draft_probe, read_probe
 from coverset.blackbox.record import BoxRecord, Part
-from coverset.blackbox.sklearn.upload.sandbox import Inspected
 from coverset.errors import Unavailable
 from coverset.settings import Settings
 from coverset.storage.blobs import Blobs, Draft

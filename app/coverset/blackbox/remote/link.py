@@ -5,6 +5,7 @@ import re
 import ssl
 import time
 import weakref
+from contextlib import closing
 from functools import cache
 from typing import Any
 from urllib.parse import quote_plus
@@ -131,18 +132,15 @@ class Link:
         request = httpx.Request(
             "POST", self._url, headers=self._headers, content=body, extensions={"timeout": timeout}
         )
-        response = self._transport.handle_request(request)
-        status, reply = response.status_code, bytearray()
-        most_bytes = most_bytes if status == 200 else _MOST_ERROR_BYTES
-        try:
+        with closing(self._transport.handle_request(request)) as response:
+            status, reply = response.status_code, bytearray()
+            most_bytes = most_bytes if status == 200 else _MOST_ERROR_BYTES
             for piece in response.iter_raw():
                 reply += piece
                 if len(reply) > most_bytes:
                     break
                 if time.monotonic() > deadline:
                     raise httpx.ReadTimeout("the reply is too slow")
-        finally:
-            response.close()
         if status != 200:
             raise self._failure(status, reply)
         if len(reply) > most_bytes:

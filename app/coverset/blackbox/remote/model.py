@@ -152,15 +152,13 @@ class RemoteModel:
         self._calls.check(seconds)
 
     def probabilities(self, table: Table) -> Floats:
-        outputs = self._outputs(table)
+        outputs = self.logits(table)
         if not self._endpoint.logits:
             return outputs
         return as_probabilities(outputs[0], outputs.shape[2], logits=True)
 
     def logits(self, table: Table) -> Floats:
-        return self._outputs(table)
-
-    def _outputs(self, table: Table) -> Floats:
+        """Its outputs as they come, which are probabilities unless the endpoint says not."""
         rows = self._own_columns(table)
         check_cells(self._endpoint, rows)
         try:

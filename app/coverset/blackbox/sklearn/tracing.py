@@ -35,6 +35,7 @@ from coverset.errors import IncompatibleModel, quote
 Origins = list[int | None]
 
 _VECTORIZERS = (CountVectorizer, HashingVectorizer)
+_MULTICLASS = OneVsRestClassifier | OneVsOneClassifier | OutputCodeClassifier
 _RESHAPES = (None, np.ravel, np.reshape, np.squeeze)
 
 
@@ -76,9 +77,7 @@ def members_of(model: Any) -> list[Any]:
         return [model.estimator]
     if isinstance(model, CalibratedClassifierCV):
         return [pair.estimator for pair in model.calibrated_classifiers_]
-    if isinstance(model, VotingClassifier | StackingClassifier):
-        return list(model.estimators_)
-    if isinstance(model, OneVsRestClassifier | OneVsOneClassifier | OutputCodeClassifier):
+    if isinstance(model, VotingClassifier | StackingClassifier | _MULTICLASS):
         return list(model.estimators_)
     if isinstance(
         model, SelfTrainingClassifier | TunedThresholdClassifierCV | FixedThresholdClassifier
@@ -120,12 +119,12 @@ def _entry(model: Any) -> Any:
     """The first step that knows the model's input."""
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps if step not in (None, "passthrough")]
-        return next((e for e in map(_entry, steps) if _knows_input(e)), model)
+        return next(filter(_knows_input, map(_entry, steps)), model)
     if isinstance(model, FeatureUnion):
         inner = [step for _, step in model.transformer_list if not isinstance(step, str)]
     else:
         inner = members_of(model)
-    entry = next((e for e in map(_entry, inner) if _knows_input(e)), model)
+    entry = next(filter(_knows_input, map(_entry, inner)), model)
     # Some wrappers hand their members an array, whatever they were given.
     return model if "feature_names_in_" in vars(model) and library_of(entry) is None else entry
 
@@ -156,9 +155,9 @@ class _Tracer:
 
     def follow(self, step: Any, origins: Origins) -> Origins:
         """Note what `step` reads. Its output's origins; empty once none is known."""
-        if step is None or step == "passthrough" or all(at is None for at in origins):
-            return origins if step is None or step == "passthrough" else []
-        if step == "drop":
+        if step is None or step == "passthrough":
+            return origins
+        if step == "drop" or all(at is None for at in origins):
             return []
         if isinstance(step, Pipeline):
             for _, inner in step.steps:
@@ -234,13 +233,11 @@ def _pick(origins: Origins, positions: Sequence[int]) -> Origins:
 
 def _impute(imputer: Any, origins: Origins, uses: list[tuple[int, Use]]) -> Origins:
     marker = imputer.missing_values
+    takes_objects = imputer.statistics_.dtype == object and imputer._fit_dtype.kind == "O"
     for at, use in uses:
         use.typical = imputer.statistics_[at]
-        if imputer.statistics_.dtype == object and imputer.strategy in (
-            "most_frequent",
-            "constant",
-        ):
-            use.dtype = "object" if imputer._fit_dtype.kind == "O" else use.dtype
+        if takes_objects and imputer.strategy in ("most_frequent", "constant"):
+            use.dtype = "object"
         if marker is None or not pd.isna(marker):
             use.marker = (marker,)
             use.dtype = use.dtype if isinstance(marker, Real) else "object"

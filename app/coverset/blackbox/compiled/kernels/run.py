@@ -25,15 +25,10 @@ def _execute(
 ) -> int:
     """Returns the offset in `slots` of a refused row, or -1."""
     op, stride = instruction[instructions.OP], program[instructions.SLOTS]
-    x, y = (
-        floats(slots, instruction[instructions.SOURCE]),
-        floats(slots, instruction[instructions.TARGET]),
-    )
-    width, outputs, end = (
-        instruction[instructions.WIDTH],
-        instruction[instructions.OUTPUTS],
-        rows * stride,
-    )
+    x = floats(slots, instruction[instructions.SOURCE])
+    y = floats(slots, instruction[instructions.TARGET])
+    width, outputs = instruction[instructions.WIDTH], instruction[instructions.OUTPUTS]
+    end = rows * stride
     arguments = words(instruction, instructions.ARGUMENTS)
     first, second = floats(program, arguments[0]), floats(program, arguments[1])
     keys = halves(work, trees.WALK_WORDS)
@@ -81,11 +76,8 @@ def _execute(
 def _run_block(
     program: Pointer, cells: Pointer, n_columns: int, rows: int, out: Pointer, work: Pointer
 ) -> tuple[int, int]:
-    inputs, classes, stride = (
-        program[instructions.INPUTS],
-        program[instructions.CLASSES],
-        program[instructions.SLOTS],
-    )
+    inputs, classes = program[instructions.INPUTS], program[instructions.CLASSES]
+    stride = program[instructions.SLOTS]
     key_lines = (rows * program[instructions.KEYS]) // (2 * LANES) + 1
     slots = floats(work, trees.WALK_WORDS + key_lines * LANES)
     for row in range(rows):

@@ -3,8 +3,7 @@
 Types match exactly, since a subclass may do anything.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -52,17 +51,11 @@ def _transform(program: Program, step: Any, features: Features) -> Features:
 
 
 def _apply(steps: dict[type, Step], program: Program, step: Any, features: Features) -> Features:
-    with _blaming(step):
+    try:
         require(type(step) in steps, "the compiled engine has no such step")
         expected = getattr(step, "n_features_in_", len(features))
         require(expected == len(features), f"it takes {expected} columns, not {len(features)}")
         return steps[type(step)](program, step, features)
-
-
-@contextmanager
-def _blaming(step: Any) -> Iterator[None]:
-    try:
-        yield
     except StepObstacle:
         raise
     except Exception as error:

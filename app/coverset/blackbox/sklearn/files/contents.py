@@ -15,6 +15,7 @@ from sklearn.svm._base import BaseLibSVM
 from sklearn.tree import BaseDecisionTree
 from sklearn.tree._tree import Tree
 
+from coverset.arrays import Bools, Ints
 from coverset.blackbox.boosters import check_lightgbm_settings, library_of
 from coverset.errors import UnsafeModel
 from coverset.export import parts
@@ -82,13 +83,7 @@ def within(indices: NDArray[Any], size: int) -> bool:
     return bool(((indices >= 0) & (indices < size)).all())
 
 
-def _sound_splits(
-    splits: NDArray[Any],
-    left: NDArray[Any],
-    right: NDArray[Any],
-    features: NDArray[Any],
-    width: int,
-) -> bool:
+def _sound_splits(splits: Bools, left: Ints, right: Ints, features: Ints, width: int) -> bool:
     """Whether each split reads a column that exists and leads on to later nodes, so walks end."""
     at = np.flatnonzero(splits)
     return (
@@ -171,10 +166,10 @@ def _sound_svm(model: Any) -> bool:
 def _sound_search_tree(tree: Any) -> bool:
     points, order, nodes, bounds, _, _, n_nodes, *_ = tree.__getstate__()
     splits = np.flatnonzero(nodes["is_leaf"] == 0)
-    sides = (2, len(nodes), points.shape[1]) if isinstance(tree, KDTree) else None
+    sides = 2 if isinstance(tree, KDTree) else 1
     return bool(
         n_nodes == len(nodes) > 0
-        and bounds.shape == (sides or (1, len(nodes), points.shape[1]))
+        and bounds.shape == (sides, len(nodes), points.shape[1])
         and len(order) == len(points)
         and within(order, len(points))
         and within(nodes["idx_start"], len(points) + 1)

@@ -20,8 +20,8 @@ from coverset.blackbox.sklearn.model import (
     use_one_thread,
 )
 from coverset.blackbox.sklearn.training.fit_arguments import place_categoricals
-from coverset.blackbox.sklearn.training.pipelines import fit_recipe, recipe_format
-from coverset.blackbox.sklearn.training.recipes import Recipe, build_recipe
+from coverset.blackbox.sklearn.training.pipelines import build_recipe, fit_recipe, recipe_format
+from coverset.blackbox.sklearn.training.recipes import Recipe
 from coverset.blackbox.sklearn.training.templates import (
     Template,
     format_for,

@@ -22,6 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from coverset.blackbox.sklearn.inputs import NUMBER, InputFormat, Slot
+from coverset.blackbox.sklearn.training.recipes import Recipe, full_params
 from coverset.tables.schema import Column, Kind, Schema
 from coverset.tables.table import Table
 
@@ -42,9 +43,10 @@ _WORDS = {"max_features": 1000, "token_pattern": r"\w+"}
 _INNER_FOLDS = 5
 
 
-def build_pipeline(name: str, params: dict[str, Any], schema: Schema, seed: int) -> Any:
+def build_recipe(recipe: Recipe, schema: Schema, seed: int) -> Any:
+    """An unfitted pipeline, with imputation, scaling and category encoding inside it."""
     numeric_steps = []
-    if name not in _TREES:
+    if recipe.name not in _TREES:
         # After scaling, 0 is the mean. Filling in a constant is far quicker than finding one.
         fill = SimpleImputer(strategy="constant", fill_value=0.0, keep_empty_features=True)
         numeric_steps = [("scale", StandardScaler()), ("impute", fill)]
@@ -52,7 +54,7 @@ def build_pipeline(name: str, params: dict[str, Any], schema: Schema, seed: int)
     steps = numeric_steps
     if any(_treatment(column) != "number" for column in columns):
         steps = [("columns", _by_kind(columns, numeric_steps))]
-    return Pipeline([*steps, ("classify", _classifier(name, params, seed))])
+    return Pipeline([*steps, ("classify", _classifier(recipe, seed))])
 
 
 def _treatment(column: Column) -> Kind:
@@ -67,20 +69,17 @@ def _by_kind(columns: list[Column], numeric_steps: list[Any]) -> Any:
     encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     if any(len(columns[at].categories) > _MOST_CATEGORIES for at in positions("category")):
         encoder.set_params(max_categories=_MOST_CATEGORIES)
+    numbers = Pipeline(numeric_steps) if numeric_steps else "passthrough"
     branches = [
-        (
-            "numbers",
-            Pipeline(numeric_steps) if numeric_steps else "passthrough",
-            positions("number"),
-        ),
+        ("numbers", numbers, positions("number")),
         ("categories", encoder, positions("category")),
         *((f"text{at}", TfidfVectorizer(**_WORDS), at) for at in positions("text")),
     ]
     return ColumnTransformer([each for each in branches if each[2] != []], sparse_threshold=0)
 
 
-def _classifier(name: str, params: dict[str, Any], seed: int) -> Any:
-    params = dict(params)
+def _classifier(recipe: Recipe, seed: int) -> Any:
+    name, params = recipe.name, full_params(recipe)
     chosen_seed = params.pop("random_state")
     if name not in ("knn", "naive_bayes"):
         params["random_state"] = seed % 2**32 if chosen_seed is None else chosen_seed

@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from coverset.errors import InvalidInput, quote
 from coverset.settings import Limits
-from coverset.tables.schema import Schema
 
 _MOST_LAYERS = 32
 
@@ -157,10 +156,3 @@ def full_params(recipe: Recipe) -> dict[str, Any]:
             f"The parameter {name} of {recipe.name} is {quote(recipe.params[name])}. It should "
             f"{', or '.join(wanted)}."
         ) from None
-
-
-def build_recipe(recipe: Recipe, schema: Schema, seed: int) -> Any:
-    """An unfitted pipeline, with imputation, scaling and category encoding inside it."""
-    from coverset.blackbox.sklearn.training.pipelines import build_pipeline
-
-    return build_pipeline(recipe.name, full_params(recipe), schema, seed)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coverset.blackbox.base import Member
+from coverset.blackbox.base import Inspected
 from coverset.blackbox.compiled.build import member_of
 from coverset.blackbox.sklearn.files.skops_file import load_new_model
 from coverset.blackbox.sklearn.model import SklearnModels, final_step, labels_of, reason_of
@@ -15,14 +15,11 @@ from coverset.blackbox.sklearn.upload.columns import describe_with_sample
 from coverset.errors import CoversetError, IncompatibleModel, UnsafeModel
 from coverset.export import converted, load_joblib
 from coverset.settings import Limits
-from coverset.tables.schema import Label, Schema
+from coverset.tables.schema import Label
 from coverset.tables.table import Table
 
-# The fields of the sandbox's `Inspected`.
-_Findings = tuple[Schema, tuple[Label, ...], Member, str, Table]
 
-
-def check_model(source: bytes | Path, limits: Limits) -> _Findings:
+def check_model(source: bytes | Path, limits: Limits) -> Inspected:
     warnings.simplefilter("ignore")
     data = source if isinstance(source, bytes) else converted(load_joblib(source))
     try:
@@ -43,7 +40,7 @@ def check_model(source: bytes | Path, limits: Limits) -> _Findings:
         ) from error
 
 
-def _inspect(estimator: Any, data: bytes, limits: Limits) -> _Findings:
+def _inspect(estimator: Any, data: bytes, limits: Limits) -> Inspected:
     n_classes = len(labels_of(estimator))
     if n_classes < 2:
         raise IncompatibleModel("The model knows one class only. Fit it on at least two.")
@@ -52,7 +49,7 @@ def _inspect(estimator: Any, data: bytes, limits: Limits) -> _Findings:
     classes, sample = describe_with_sample(estimator)
     _check_repeatable(estimator, classes, sample)
     member = member_of(estimator, data, classes, sample)
-    return sample.schema, classes, member, type(final_step(estimator)).__name__, sample
+    return Inspected(classes, member, type(final_step(estimator)).__name__, sample)
 
 
 def _check_repeatable(estimator: Any, classes: tuple[Label, ...], sample: Table) -> None:

@@ -4,30 +4,16 @@ import multiprocessing
 import resource
 import signal
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from coverset.blackbox.base import Member
+from coverset.blackbox.base import Inspected
 from coverset.blackbox.sklearn.files.archive import check_size, open_archive
 from coverset.errors import CoversetError, InvalidInput, UnsafeModel
 from coverset.settings import Limits
-from coverset.tables.schema import Label, Schema
-from coverset.tables.table import Table
 
 _EXIT_SECONDS = 5
 _SPARE_MEMORY = 4 * 2**30
-
-
-@dataclass(frozen=True)
-class Inspected:
-    schema: Schema
-    classes: tuple[Label, ...]
-    member: Member
-    # The classifier's class name.
-    name: str
-    # A few made-up rows that the model accepts.
-    sample: Table
 
 
 def inspect_model(data: bytes, limits: Limits) -> Inspected:
@@ -89,7 +75,7 @@ def _run_checks(source: bytes | Path, limits: Limits, sender: Connection) -> Non
     if current == resource.RLIM_INFINITY:
         _limit(resource.RLIMIT_DATA, memory, ceiling)
     try:
-        sender.send(Inspected(*check_model(source, limits)))
+        sender.send(check_model(source, limits))
     except CoversetError as error:
         sender.send(error)
 

@@ -1,5 +1,7 @@
 """The first layout."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -7,135 +9,97 @@ revision = "0001"
 down_revision = None
 
 
+def _key(name: str, kind: Any, *references: sa.ForeignKey) -> sa.Column[Any]:
+    return sa.Column(name, kind, *references, primary_key=True)
+
+
+def _required(**kinds: Any) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name, kind in kinds.items()]
+
+
+def _optional(**kinds: Any) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind) for name, kind in kinds.items()]
+
+
+def _owned_by(column: str = "models.name") -> sa.ForeignKey:
+    return sa.ForeignKey(column, ondelete="CASCADE")
+
+
 def upgrade() -> None:
-    op.create_table(
-        "admin_keys",
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("digest"),
-    )
+    op.create_table("state", _key("revision", sa.BigInteger))
+    op.execute("INSERT INTO state (revision) VALUES (0)")
+    op.create_table("admin_keys", _key("digest", sa.Text))
+    op.create_table("blobs", _key("digest", sa.Text))
     op.create_table(
         "blob_holds",
-        sa.Column("holder", sa.Text(), nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("expires_at", sa.Double(), nullable=True),
-        sa.PrimaryKeyConstraint("holder", "digest"),
+        _key("holder", sa.Text),
+        _key("digest", sa.Text),
+        *_optional(expires_at=sa.Double),
     )
-    op.create_index(op.f("ix_blob_holds_digest"), "blob_holds", ["digest"], unique=False)
+    op.create_index("ix_blob_holds_digest", "blob_holds", ["digest"])
     op.create_table(
-        "blobs", sa.Column("digest", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("digest")
-    )
-    op.create_table(
-        "late_labels",
-        sa.Column("ledger", sa.Integer(), nullable=False),
-        sa.Column("position", sa.BigInteger(), nullable=False),
-        sa.Column("served_at", sa.Double(), nullable=False),
-        sa.Column("alpha", sa.Double(), nullable=False),
-        sa.Column("label", sa.Text(), nullable=False),
-        sa.Column("covered", sa.Boolean(), nullable=False),
-        sa.Column("stamp", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("ledger", "position"),
-    )
-    op.create_index("late_labels_by_stamp", "late_labels", ["ledger", "stamp"], unique=False)
-    op.create_table(
-        "models",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("last_number", sa.Integer(), nullable=False),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("name"),
-    )
-    op.create_table(
-        "served",
-        sa.Column("ledger", sa.Integer(), nullable=False),
-        sa.Column("position", sa.BigInteger(), nullable=False),
-        sa.Column("key", sa.LargeBinary(), nullable=False),
-        sa.Column("fingerprint", sa.BigInteger(), nullable=False),
-        sa.Column("reused", sa.Boolean(), nullable=False),
-        sa.Column("served_at", sa.Double(), nullable=False),
-        sa.Column("alpha", sa.Double(), nullable=False),
-        sa.Column("members", sa.LargeBinary(), nullable=False),
-        sa.Column("cells", sa.LargeBinary(), nullable=False),
-        sa.Column("sizes", sa.BigInteger(), nullable=False),
-        sa.Column("expected_sizes", sa.Double(), nullable=False),
-        sa.Column("unseen", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("ledger", "position"),
-    )
-    op.create_index(op.f("ix_served_key"), "served", ["key"], unique=False)
-    op.create_table(
-        "state",
-        sa.Column("revision", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("revision"),
-    )
-    op.create_table(
-        "aliases",
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("alias", sa.Text(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("moved_at", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(["model"], ["models.name"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("model", "alias"),
-    )
-    op.create_table(
-        "jobs",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("plan", sa.Text(), nullable=False),
-        sa.Column("attempt", sa.Integer(), nullable=False),
-        sa.Column("crashes", sa.Integer(), nullable=False),
-        sa.Column("lease_ends_at", sa.Double(), nullable=True),
-        sa.Column("done", sa.Integer(), nullable=False),
-        sa.Column("total", sa.Integer(), nullable=False),
-        sa.Column("version", sa.Integer(), nullable=True),
-        sa.Column("activated", sa.Boolean(), nullable=True),
-        sa.Column("error", sa.Text(), nullable=True),
-        sa.Column("error_code", sa.Text(), nullable=True),
-        sa.Column("warnings", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.Column("finished_at", sa.Double(), nullable=True),
-        sa.ForeignKeyConstraint(["model"], ["models.name"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
-    op.create_table(
-        "receipts",
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("fingerprint", sa.Text(), nullable=False),
-        sa.Column("outcome", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["model"], ["models.name"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("model", "key"),
+        "models", _key("name", sa.Text), *_required(last_number=sa.Integer, created_at=sa.Double)
     )
     op.create_table(
         "versions",
-        sa.Column("uid", sa.Text(), nullable=False),
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("record", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(["model"], ["models.name"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("uid"),
+        _key("uid", sa.Text),
+        sa.Column("model", sa.Text, _owned_by(), nullable=False),
+        *_required(number=sa.Integer, record=sa.Text, created_at=sa.Double),
         sa.UniqueConstraint("model", "number", name="one_version_per_number"),
     )
     op.create_table(
+        "aliases",
+        _key("model", sa.Text, _owned_by()),
+        _key("alias", sa.Text),
+        *_required(number=sa.Integer, moved_at=sa.BigInteger),
+    )
+    op.create_table(
+        "receipts",
+        _key("model", sa.Text, _owned_by()),
+        _key("key", sa.Text),
+        *_required(fingerprint=sa.Text, outcome=sa.Text),
+    )
+    op.create_table(
+        "jobs",
+        _key("id", sa.Text),
+        sa.Column("model", sa.Text, _owned_by(), nullable=False),
+        *_required(status=sa.Text, plan=sa.Text, attempt=sa.Integer, crashes=sa.Integer),
+        *_optional(lease_ends_at=sa.Double),
+        *_required(done=sa.Integer, total=sa.Integer),
+        *_optional(version=sa.Integer, activated=sa.Boolean, error=sa.Text, error_code=sa.Text),
+        *_required(warnings=sa.Text, created_at=sa.Double),
+        *_optional(finished_at=sa.Double),
+    )
+    op.create_index("ix_jobs_status", "jobs", ["status"])
+    op.create_table(
         "checkpoints",
-        sa.Column("job", sa.Text(), nullable=False),
-        sa.Column("step", sa.Text(), nullable=False),
-        sa.Column("outcome", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["job"], ["jobs.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("job", "step"),
+        _key("job", sa.Text, _owned_by("jobs.id")),
+        _key("step", sa.Text),
+        *_required(outcome=sa.Text),
     )
     op.create_table(
         "ledgers",
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("version", sa.Text(), nullable=True),
-        sa.Column("served", sa.BigInteger(), nullable=False),
-        sa.Column("sizes", sa.BigInteger(), nullable=False),
-        sa.Column("expected_sizes", sa.Double(), nullable=False),
-        sa.Column("unseen", sa.BigInteger(), nullable=False),
-        sa.Column("served_at", sa.Double(), nullable=False),
-        sa.Column("stamp", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(["version"], ["versions.uid"], ondelete="SET NULL"),
-        sa.PrimaryKeyConstraint("number"),
+        _key("number", sa.Integer),
+        sa.Column("version", sa.Text, sa.ForeignKey("versions.uid", ondelete="SET NULL")),
+        *_required(served=sa.BigInteger, sizes=sa.BigInteger, expected_sizes=sa.Double),
+        *_required(unseen=sa.BigInteger, served_at=sa.Double, stamp=sa.BigInteger),
         sa.UniqueConstraint("version", name="one_ledger_per_version"),
     )
-    op.execute("INSERT INTO state (revision) VALUES (0)")
+    op.create_table(
+        "served",
+        _key("ledger", sa.Integer),
+        _key("position", sa.BigInteger),
+        *_required(key=sa.LargeBinary, fingerprint=sa.BigInteger, reused=sa.Boolean),
+        *_required(served_at=sa.Double, alpha=sa.Double),
+        *_required(members=sa.LargeBinary, cells=sa.LargeBinary),
+        *_required(sizes=sa.BigInteger, expected_sizes=sa.Double, unseen=sa.BigInteger),
+    )
+    op.create_index("ix_served_key", "served", ["key"])
+    op.create_table(
+        "late_labels",
+        _key("ledger", sa.Integer),
+        _key("position", sa.BigInteger),
+        *_required(served_at=sa.Double, alpha=sa.Double),
+        *_required(label=sa.Text, covered=sa.Boolean, stamp=sa.BigInteger),
+    )
+    op.create_index("late_labels_by_stamp", "late_labels", ["ledger", "stamp"])
