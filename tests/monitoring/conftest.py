@@ -3,14 +3,13 @@ from contextlib import closing
 import pytest
 
 from coverset.storage.database import Database
-from tests.scale.programs import Postgres
+from tests.scale.backends import *  # noqa: F403
 from tests.servers import Server
 
 
 @pytest.fixture(scope="session")
-def postgres_url():
-    with Postgres() as postgres:
-        yield postgres.new_database()
+def postgres_url(postgres):
+    return postgres.new_database()
 
 
 @pytest.fixture(scope="session")

@@ -33,10 +33,8 @@ def test_a_version_made_during_feedback_is_judged_by_its_own_classes(service, da
         return list_reader(*served[:2], Settings())(classes, new)
 
     recorder = SimpleNamespace(writer=Writer(database))
-    replica = SimpleNamespace(
-        registry=SimpleNamespace(model=model, database=database), recorder=recorder
-    )
-    assert give_feedback(replica, name, slow_read, new_labels=False).matched == 300
+    registry = SimpleNamespace(model=model, database=database)
+    assert give_feedback(registry, recorder, name, slow_read, new_labels=False).matched == 300
     report = monitor(service, name)
     assert (report["version"], report["coverage"]) == (4, coverage(served[2], served[1]))
 

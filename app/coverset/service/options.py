@@ -41,9 +41,13 @@ class Estimator(Options):
 
 
 class RefitOptions(VersionOptions):
-    method: Method | None = Field(None, description="`cv_plus` by default.")
+    method: Method | None = Field(
+        None, description="`cv_plus` by default.", json_schema_extra={"x-default": "cv_plus"}
+    )
     folds: Annotated[int, Field(ge=2, lt=2**31), NotBoolean] | None = Field(
-        None, description="For `cv_plus`; 10."
+        None,
+        description="For `cv_plus`; 10.",
+        json_schema_extra={"x-only-with": {"method": ["cv_plus"]}},
     )
     estimator: Estimator | None = Field(
         None, description="By default the base version's, or `random_forest` for a new model."
