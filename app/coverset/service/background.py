@@ -46,7 +46,7 @@ class BackgroundTasks:
             (service.registry.blobs.sweep, _SWEEP_SECONDS),
         )
         self._threads = [
-            threading.Thread(target=self._repeat, args=chore, name="upkeep", daemon=True)
+            threading.Thread(target=self._repeat, args=chore, name="background", daemon=True)
             for chore in chores
         ]
         self.ready = False

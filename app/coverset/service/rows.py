@@ -88,6 +88,10 @@ def append_rows(stored: LabelledRows, new: LabelledRows) -> LabelledRows:
     groups = None
     if stored.groups or new.groups:
         groups = [group for rows in (stored, new) for group in rows.groups or [None] * len(rows)]
+    weights = None
+    if stored.weights is not None or new.weights is not None:
+        each = (np.ones(len(r)) if r.weights is None else r.weights for r in (stored, new))
+        weights = np.concatenate(list(each))
     return LabelledRows(
         concatenate([table, new.table]),
         np.concatenate([labels, new.labels]),
@@ -95,4 +99,5 @@ def append_rows(stored: LabelledRows, new: LabelledRows) -> LabelledRows:
         np.concatenate([stored.u, new.u]),
         groups,
         np.concatenate([stored.trained, new.trained]),
+        weights,
     )

@@ -53,6 +53,8 @@ class LabelledRows:
     groups: list[str | None] | None
     # Whether the black box beside these rows was trained on each.
     trained: Bools
+    # What each row counts for in a fit, where the caller said. The scores are never weighted.
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -66,6 +68,7 @@ class LabelledRows:
             self.u[rows],
             groups,
             self.trained[rows],
+            None if self.weights is None else self.weights[rows],
         )
 
     def pack(self) -> bytes:
@@ -75,6 +78,7 @@ class LabelledRows:
             labels=self.labels,
             u=self.u,
             trained=self.trained,
+            weights=self.weights,
             labels_json=np.frombuffer(description, np.uint8),
         )
 
@@ -82,6 +86,5 @@ class LabelledRows:
     def unpack(data: bytes) -> "LabelledRows":
         arrays = unpack(data)
         classes, groups = _LABELS_JSON.validate_json(arrays["labels_json"].tobytes())
-        return LabelledRows(
-            table_of(arrays), arrays["labels"], classes, arrays["u"], groups, arrays["trained"]
-        )
+        per_row = arrays["u"], groups, arrays["trained"], arrays.get("weights")
+        return LabelledRows(table_of(arrays), arrays["labels"], classes, *per_row)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 Label = str | int | float | bool
 
-Kind = Literal["number", "category", "text", "ignored"]
+Kind = Literal["number", "category", "text", "date", "ignored"]
 
 _Derived = TypeVar("_Derived")
 
@@ -27,7 +27,8 @@ class Column:
 
     A `number` column takes booleans as 0 and 1, and has `categories` only where the model
     encodes its numbers as such. A `category` column holds strings that the model has a list of,
-    and a `text` column any string. An `ignored` column keeps its position and is never read.
+    and a `text` column any string. A `date` column holds seconds since 1970, by the clock that
+    its cells were written in. An `ignored` column keeps its position and is never read.
     """
 
     name: str

@@ -27,7 +27,7 @@ _SLACK_POWER, _MOST_SLACK = 0.03, 1.35
 # However large the calibration, this much more than α's own odds is allowed.
 _LEAST_MARGIN = 1.05
 
-# Short stretches show where a one-sided upload begins, long ones a slighter lean.
+# Short stretches show where a one-sided upload begins, long ones a slighter imbalance.
 _STRETCHES = (25, 200)
 
 
@@ -81,7 +81,7 @@ def _allow(positions: Ints, labels: Ints, reference: Ints, stretch: int, factors
         known = known[known < len(reference)]
         for label in known:
             counts[label] += 1
-        m, freedom, squares, lean = len(known), n_present - 1, 0.0, 1.0
+        m, freedom, squares, excess = len(known), n_present - 1, 0.0, 1.0
         for label in known:
             count = counts[label]
             if count:
@@ -90,12 +90,12 @@ def _allow(positions: Ints, labels: Ints, reference: Ints, stretch: int, factors
                 squares += count * count / (count + reference[label])
                 # The class may be rarer than the calibration made it seem.
                 fewest = max(reference[label] - 2 * math.sqrt(reference[label]), 0.0)
-                lean = max(lean, count * n / (m * fewest))
+                excess = max(excess, count * n / (m * fewest))
         # Pearson's test of the two mixes of classes, at a level of about 0.001.
         pearson = (m + n) ** 2 / (m * n) * (squares - m * m / (m + n))
         if pearson > freedom + 4 * math.sqrt(2 * freedom) + 4:
             for at in range(start, stop):
-                factors[at] = max(factors[at], min(lean, sparseness))
+                factors[at] = max(factors[at], min(excess, sparseness))
 
 
 def statistics(
