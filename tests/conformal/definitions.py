@@ -1,6 +1,7 @@
 """The method as plain loops in exact fractions, sharing no code with the package."""
 
 from fractions import Fraction
+from math import ceil, comb
 
 
 def score(probabilities, label, u, name="aps", raps_lambda=0.01, raps_k=5, saps_lambda=0.1):
@@ -46,3 +47,27 @@ def set_and_p_values(rows, candidates, alpha, method, scope, group):
             best = max(best, (n + 1 - count) / (n + 1))
         p_values.append(best)
     return kept, p_values
+
+
+def binomial_cdf(k, m, p):
+    return sum(comb(m, i) * p**i * (1 - p) ** (m - i) for i in range(k + 1))
+
+
+def decision_threshold(tops, wrong, max_error, confidence=0.95):
+    """The least top probability that decides, or None."""
+    n, share, p = len(tops), (1 - confidence) / 3, Fraction(str(max_error))
+    falling = sorted(tops, reverse=True)
+    thresholds = sorted({falling[ceil(Fraction(i * n, 200)) - 1] for i in range(1, 201)})[::-1]
+    first = next((m for m in range(1, n) if (1 - max_error) ** m <= share), n)
+    starts = [round(first * (n / first) ** (i / 3)) for i in range(3)]
+    lowest, level = None, 0
+    for threshold in thresholds:
+        outcomes = [bad for top, bad in zip(tops, wrong, strict=True) if top >= threshold]
+        while starts and starts[0] <= len(outcomes):
+            starts.pop(0)
+            level += share
+        if level and binomial_cdf(sum(outcomes), len(outcomes), p) <= level:
+            lowest = threshold
+        else:
+            level = 0
+    return lowest

@@ -7,7 +7,20 @@ import numpy as np
 import pytest
 
 from tests.resilience.make_stored import STORED
+from tests.samples import outputs
 from tests.servers import Server, ok
+
+
+def check_decisions(server, case):
+    """They are worked out from the stored rows."""
+    request = case["request"] | {"max_error": 0.7, "include": ["typicality", "probabilities"]}
+    answer = ok(server.post(case["model"], "predict_set", case["selector"], **request))
+    tops = [answer["classes"][at] for at in np.argmax(answer["probabilities"], axis=1)]
+    assert answer["decisions"] == tops
+    assert answer["decision_guarantee"]["proven"] == (case["model"] != "cv_plus")
+    if (case["model"], case["selector"]) == ("probabilities", "live"):
+        known = np.max(outputs(90, 3)["rows"], axis=1)
+        assert answer["typicality"] == [(1 + sum(known <= max(p))) / 91 for p in request["rows"]]
 
 
 @pytest.mark.slow
@@ -25,6 +38,7 @@ def test_a_stored_registry_gives_its_sets_and_takes_more_rows(tmp_path, release)
             wanted = case["answer"]
             assert (given["version"], given["sets"]) == (wanted["version"], wanted["sets"])
             np.testing.assert_allclose(given["p_values"], wanted["p_values"])
+            check_decisions(server, case)
         for case in expected["appends"]:
             response = server.post(case["model"], case["route"], mode="append", **case["rows"])
             made = server.refitted(response) if case["route"] == "refit" else ok(response, 201)

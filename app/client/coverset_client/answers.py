@@ -17,6 +17,15 @@ class Guarantee(Struct, kw_only=True):
     proven: float | None
 
 
+class DecisionGuarantee(Struct, kw_only=True):
+    "With `confidence`, at most `max_error` of the decided rows are wrong. `expected_share` of the calibration's rows are decided. Without `proven`, no theorem applies."
+
+    max_error: float
+    confidence: float
+    proven: bool
+    expected_share: float
+
+
 class PredictionSets(Struct, kw_only=True):
     model: str
     version: int
@@ -29,6 +38,11 @@ class PredictionSets(Struct, kw_only=True):
     probabilities: list[list[float]] | None = None
     p_values: list[list[float]] | None = None
     u: list[float] | None = None
+    typicality: list[float] | None = None
+    "A p-value for each row; small where the model is unusually unsure."
+    decisions: list[str | int | float | bool | None] | None = None
+    'Under a `max_error`: each row\'s label, or null for "send to a person".'
+    decision_guarantee: DecisionGuarantee | None = None
     warnings: list[ResultWarning]
 
 
@@ -68,7 +82,7 @@ class Version(Struct, kw_only=True):
     alpha: float | None = None
     "The share of sets that may miss their true label. By default, 0.1."
     score: str | None = None
-    "How a label's plausibility is measured. By default, aps."
+    "How a label's plausibility is measured, or `auto` for the smallest sets. By default, aps."
     raps_lambda: float | None = None
     "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None = None
@@ -79,12 +93,16 @@ class Version(Struct, kw_only=True):
     "Where the promise holds. By default, marginal."
     group_by: str | None = None
     "The column that holds the groups."
+    rare_labels: str | None = None
+    "Labels with too few rows: `keep` them in every set, the default, or `pool` their rows."
+    max_error: float | None = None
+    "Adds `decisions`, of which at most this share is wrong. 0 turns it off."
     randomization: str | None = None
     "Where each row's number u comes from. By default, hashed."
     seed: int | None = None
     "Seeds u, the folds and the fits. By default, 0."
     confidence: float | None = None
-    "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+    "For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
     temperature: float | None = None
     "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
     model: str
@@ -107,6 +125,10 @@ class Version(Struct, kw_only=True):
     "Of the calibration rows' own sets."
     guarantee: Guarantee | None = None
     coverage_floor: CoverageFloor | None = None
+    difficulty_edges: list[float] | None = None
+    "For the scope difficulty, the top probabilities that part its strata."
+    pooled_labels: list[str | int | float | bool] | None = None
+    "For `rare_labels: pool`."
     classes: list[str | int | float | bool]
     columns: list[str]
     "In the order that `rows` follow."
@@ -132,6 +154,17 @@ class Trial(Struct, kw_only=True):
     threshold: float | None
 
 
+class Alternative(Struct, kw_only=True):
+    "The options to send, and their sets on held-out rows. The hard rows are the fifth that the model is least sure of."
+
+    score: str
+    scope: str
+    coverage: float
+    mean_size: float
+    singleton_rate: float
+    hard_row_coverage: float
+
+
 class DryRun(Struct, kw_only=True):
     "What all the rows would give, and a trial on some that are held out from the rest."
 
@@ -145,10 +178,11 @@ class DryRun(Struct, kw_only=True):
     n_held_out: int
     candidate: Trial | None
     live: Trial | None
+    alternatives: list[Alternative]
 
 
 class Verdict(Struct, kw_only=True):
-    "On the promise that was made: overall, and for each label or group where that is the scope. `unlucky` is a significant shortfall that a sound calibration of this size may have by chance. `strata` are the labels or groups that undercover, and `unlucky_strata` those that are unlucky."
+    "On the promise that was made: overall, and for each label, group or difficulty of the scope. `unlucky` is a significant shortfall that a sound calibration of this size may have by chance. `strata` are those that undercover, and `unlucky_strata` those that are unlucky."
 
     status: str
     strata: list[str | int | float | bool | None]
@@ -182,6 +216,9 @@ class LabelSummary(Struct, kw_only=True):
 
 
 class GroupSummary(Struct, kw_only=True):
+    decided_rate: float | None
+    decided_error: float | None
+    decided_error_interval: tuple[float, float] | None
     n: int
     coverage: float
     coverage_interval: tuple[float, float]
@@ -191,6 +228,20 @@ class GroupSummary(Struct, kw_only=True):
     empty_rate: float
     singleton_rate: float
     group: str | None
+
+
+class DifficultySummary(Struct, kw_only=True):
+    "`difficulty` is a range of top probabilities."
+
+    n: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    n_covered: int
+    mean_size: float
+    mean_size_covered: float | None
+    empty_rate: float
+    singleton_rate: float
+    difficulty: str
 
 
 class SizeSummary(Struct, kw_only=True):
@@ -228,13 +279,25 @@ class Gaps(Struct, kw_only=True):
 
 
 class CurvePoint(Struct, kw_only=True):
+    "The sets at `alpha`, and the decisions at `max_error`, which is the same level."
+
+    decided_rate: float | None
+    decided_error: float | None
+    decided_error_interval: tuple[float, float] | None
     alpha: float
+    max_error: float
     n: int
     coverage: float
     mean_size: float
+    singleton_error: float | None
 
 
 class Evaluation(Struct, kw_only=True):
+    "The figures of decisions are null without a `max_error`."
+
+    decided_rate: float | None
+    decided_error: float | None
+    decided_error_interval: tuple[float, float] | None
     n: int
     coverage: float
     coverage_interval: tuple[float, float]
@@ -247,10 +310,13 @@ class Evaluation(Struct, kw_only=True):
     version: int
     alpha: float
     guarantee: Guarantee
+    decision_guarantee: DecisionGuarantee | None
+    singleton_error: float | None
     verdict: Verdict
     worst_slab: WorstSlab | None
     by_label: list[LabelSummary]
     by_group: list[GroupSummary]
+    by_difficulty: list[DifficultySummary]
     by_size: list[SizeSummary]
     by_column: dict[str, list[ValueSummary]]
     largest_gaps: Gaps
@@ -296,14 +362,26 @@ class ModelList(Struct, kw_only=True):
     models: list[Model]
 
 
+class DecisionPoint(Struct, kw_only=True):
+    "The decisions at `max_error`, beside the error of one-label sets with that level as α."
+
+    decided_rate: float | None
+    decided_error: float | None
+    decided_error_interval: tuple[float, float] | None
+    max_error: float
+    singleton_error: float | None
+
+
 class Profile(Struct, kw_only=True):
-    "The calibration rows' mean set size, also against α, and the histogram of their scores."
+    "The calibration rows' scores, their mean set size against α, and their decisions."
 
     mean_size: float
     alphas: list[float]
     mean_sizes: list[float]
     score_edges: list[float]
     score_counts: list[int]
+    singleton_errors: list[float | None] = []
+    curve: list[DecisionPoint]
 
 
 class Alias(Struct, kw_only=True):

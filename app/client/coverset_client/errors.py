@@ -109,6 +109,10 @@ class InvalidInput(CoversetError):
 class UnknownLabel(CoversetError):
     code = "unknown_label"
 
+    def with_way_to_count(self) -> "UnknownLabel":
+        fix = "To count it as a class that every set misses, set `new_labels`."
+        return UnknownLabel(f"{self} {fix}", **self.location or {})
+
 
 class TooFewRows(CoversetError):
     code = "too_few_rows"

@@ -29,24 +29,28 @@ class PushOptions(TypedDict, total=False):
     "The text encoding, such as cp1252."
     alpha: float | None
     "The share of sets that may miss their true label. By default, 0.1."
-    score: Literal["aps", "lac", "raps", "saps", "top_k"] | None
-    "How a label's plausibility is measured. By default, aps."
+    score: Literal["aps", "lac", "raps", "saps", "top_k"] | Literal["auto"] | None
+    "How a label's plausibility is measured, or `auto` for the smallest sets. By default, aps."
     raps_lambda: float | Literal["auto"] | None
     "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None
     "The ranks free of the penalty; 5."
     saps_lambda: float | None
     "The penalty per rank; 0.1."
-    scope: Literal["marginal", "label", "label_max", "group"] | None
+    scope: Literal["marginal", "label", "label_max", "group", "difficulty"] | None
     "Where the promise holds. By default, marginal."
     group_by: str | None
     "The column that holds the groups."
+    rare_labels: Literal["keep", "pool"] | None
+    "Labels with too few rows: `keep` them in every set, the default, or `pool` their rows."
+    max_error: float | None
+    "Adds `decisions`, of which at most this share is wrong. 0 turns it off."
     randomization: Literal["hashed", "fresh", "none"] | None
     "Where each row's number u comes from. By default, hashed."
     seed: int | None
     "Seeds u, the folds and the fits. By default, 0."
     confidence: float | None
-    "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+    "For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
     temperature: float | Literal["auto"] | None
     "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
     activate: bool | None
@@ -62,24 +66,28 @@ class CalibrateOptions(TypedDict, total=False):
     "In place of rows and labels: served rows that have late labels."
     alpha: float | None
     "The share of sets that may miss their true label. By default, 0.1."
-    score: Literal["aps", "lac", "raps", "saps", "top_k"] | None
-    "How a label's plausibility is measured. By default, aps."
+    score: Literal["aps", "lac", "raps", "saps", "top_k"] | Literal["auto"] | None
+    "How a label's plausibility is measured, or `auto` for the smallest sets. By default, aps."
     raps_lambda: float | Literal["auto"] | None
     "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None
     "The ranks free of the penalty; 5."
     saps_lambda: float | None
     "The penalty per rank; 0.1."
-    scope: Literal["marginal", "label", "label_max", "group"] | None
+    scope: Literal["marginal", "label", "label_max", "group", "difficulty"] | None
     "Where the promise holds. By default, marginal."
     group_by: str | None
     "The column that holds the groups."
+    rare_labels: Literal["keep", "pool"] | None
+    "Labels with too few rows: `keep` them in every set, the default, or `pool` their rows."
+    max_error: float | None
+    "Adds `decisions`, of which at most this share is wrong. 0 turns it off."
     randomization: Literal["hashed", "fresh", "none"] | None
     "Where each row's number u comes from. By default, hashed."
     seed: int | None
     "Seeds u, the folds and the fits. By default, 0."
     confidence: float | None
-    "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+    "For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
     temperature: float | Literal["auto"] | None
     "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
     activate: bool | None
@@ -104,24 +112,28 @@ class RefitOptions(TypedDict, total=False):
     "In place of rows and labels: served rows that have late labels."
     alpha: float | None
     "The share of sets that may miss their true label. By default, 0.1."
-    score: Literal["aps", "lac", "raps", "saps", "top_k"] | None
-    "How a label's plausibility is measured. By default, aps."
+    score: Literal["aps", "lac", "raps", "saps", "top_k"] | Literal["auto"] | None
+    "How a label's plausibility is measured, or `auto` for the smallest sets. By default, aps."
     raps_lambda: float | Literal["auto"] | None
     "The penalty per rank; 0.01. For split, `auto` tunes it and `raps_k`."
     raps_k: int | None
     "The ranks free of the penalty; 5."
     saps_lambda: float | None
     "The penalty per rank; 0.1."
-    scope: Literal["marginal", "label", "label_max", "group"] | None
+    scope: Literal["marginal", "label", "label_max", "group", "difficulty"] | None
     "Where the promise holds. By default, marginal."
     group_by: str | None
     "The column that holds the groups."
+    rare_labels: Literal["keep", "pool"] | None
+    "Labels with too few rows: `keep` them in every set, the default, or `pool` their rows."
+    max_error: float | None
+    "Adds `decisions`, of which at most this share is wrong. 0 turns it off."
     randomization: Literal["hashed", "fresh", "none"] | None
     "Where each row's number u comes from. By default, hashed."
     seed: int | None
     "Seeds u, the folds and the fits. By default, 0."
     confidence: float | None
-    "For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+    "For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
     temperature: float | Literal["auto"] | None
     "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
     activate: bool | None
@@ -159,7 +171,9 @@ class PredictOptions(TypedDict, total=False):
     "The miss rate; the version's by default."
     allow_empty: bool | None
     "Leave empty sets empty, as the paper does."
-    include: Sequence[Literal["probabilities", "p_values", "u"]] | None
+    max_error: float | None
+    "Adds `decisions`, with at most this share wrong; the version's by default."
+    include: Sequence[Literal["probabilities", "p_values", "u", "typicality"]] | None
     "Extras to return. Matrices are in `classes` order."
     u: Any
     "One number per row, for the randomization `fresh`."
@@ -181,10 +195,14 @@ class EvaluateOptions(TypedDict, total=False):
     "The miss rate; the version's by default."
     allow_empty: bool | None
     "Leave empty sets empty, as the paper does."
+    max_error: float | None
+    "Adds `decisions`, with at most this share wrong; the version's by default."
     by: Sequence[str] | None
     "Columns to break coverage down by. The model need not use them."
     seed: int | None
     "Seeds the search for the worst slab."
+    new_labels: bool | None
+    "Take labels that the model lacks, and count their rows as missed."
     u: Any
     "One number per row, for the randomization `fresh`."
     decimal: Literal[".", ","] | None

@@ -12,6 +12,7 @@ from coverset.api.metrics import PredictionCounters
 from coverset.api.schemas.requests import Label
 from coverset.conformal import Sets
 from coverset.conformal.calibrator import Guarantee
+from coverset.conformal.decisions import DecisionGuarantee, Decisions
 from coverset.errors import ResultWarning
 from coverset.serving.loaded_version import LoadedVersion
 from coverset.serving.predictor import Prediction, PredictOptions, Predictor
@@ -31,6 +32,13 @@ class PredictionSets(BaseModel):
     probabilities: list[list[float]] | None = None
     p_values: list[list[float]] | None = None
     u: list[float] | None = None
+    typicality: list[float] | None = Field(
+        None, description="A p-value for each row; small where the model is unusually unsure."
+    )
+    decisions: list[Label | None] | None = Field(
+        None, description='Under a `max_error`: each row\'s label, or null for "send to a person".'
+    )
+    decision_guarantee: DecisionGuarantee | None = None
     warnings: list[ResultWarning]
 
 
@@ -50,7 +58,8 @@ class Answerer:
         self.predictor = loaded.derive(Predictor)
         self._counters = PredictionCounters(loaded)
         self._version = loaded.version
-        self._labels = np.array(self.predictor.classes, dtype=object)
+        # An undecided row takes the last.
+        self._labels = np.array([*self.predictor.classes, None], dtype=object)
         self._classes_json = orjson.Fragment(orjson.dumps(self.predictor.classes))
 
     def predict(self, source: Source, choices: PredictOptions) -> Prediction:
@@ -65,6 +74,16 @@ class Answerer:
         edges = accumulate(sets.sizes.tolist(), initial=0)
         return [labels[start:stop] for start, stop in pairwise(edges)]
 
+    def decided_labels(self, decisions: Decisions) -> list[Label | None]:
+        labels: list[Label | None] = self._labels[decisions.labels].tolist()
+        return labels
+
+    def decision_fields(self, decisions: Decisions) -> dict[str, Any]:
+        return {
+            "decisions": self.decided_labels(decisions),
+            "decision_guarantee": decisions.guarantee,
+        }
+
     def as_json(self, prediction: Prediction, choices: PredictOptions) -> Response:
         answer = {
             "model": self._version.model,
@@ -77,6 +96,8 @@ class Answerer:
         }
         if prediction.reading.ids is not None:
             answer["ids"] = prediction.reading.ids
+        if prediction.decisions is not None:
+            answer |= self.decision_fields(prediction.decisions)
         for extra in choices.include:
             answer[extra] = _extra(prediction, extra)
         return _Json(orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY))
@@ -90,10 +111,13 @@ class Answerer:
             "set": [orjson.dumps(each).decode() for each in self.label_lists(prediction.sets)],
             "size": prediction.sets.sizes,
         }
+        if prediction.decisions is not None:
+            labels = self.decided_labels(prediction.decisions)
+            own["decision"] = [None if label is None else spell(label) for label in labels]
         for extra in choices.include:
             values = _extra(prediction, extra)
-            if extra == "u":
-                own["u"] = values
+            if values.ndim == 1:
+                own[extra] = values
                 continue
             prefix = "probability" if extra == "probabilities" else "p_value"
             for label, column in zip(self.predictor.classes, values.T, strict=True):
@@ -104,11 +128,15 @@ class Answerer:
 
     def csv_headers(self, prediction: Prediction) -> dict[str, str]:
         """What a CSV has no place for."""
-        return {
+        headers = {
             "Coverset-Version": str(self._version.number),
             "Coverset-Alpha": str(prediction.alpha),
             "Coverset-Warnings": ", ".join(sorted({each.code for each in prediction.warnings})),
         }
+        if prediction.decisions is not None:
+            promise = orjson.dumps(prediction.decisions.guarantee).decode()
+            headers["Coverset-Decision-Guarantee"] = promise
+        return headers
 
 
 def _extra(prediction: Prediction, name: str) -> Any:

@@ -1,6 +1,7 @@
 """The statistics of Romano, Sesia and Candès (2020). Arrays in, arrays out."""
 
 from coverset.conformal.calibrator import Calibrator
+from coverset.conformal.decisions import Decisions
 from coverset.conformal.folds import assign_folds
 from coverset.conformal.scores import Score, ScoreFunction
 from coverset.conformal.spec import CalibrationSpec
@@ -11,6 +12,7 @@ __all__ = [
     "Calibration",
     "CalibrationSpec",
     "Calibrator",
+    "Decisions",
     "RowStrata",
     "Score",
     "ScoreFunction",

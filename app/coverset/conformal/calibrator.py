@@ -11,19 +11,22 @@ from numpy.typing import ArrayLike, NDArray
 from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal import guarantees
 from coverset.conformal.counting import average_models
+from coverset.conformal.decisions import DEFAULT_CONFIDENCE, Decider, Decisions, TopLabels
 from coverset.conformal.diagnostics.profile import Profile
 from coverset.conformal.diagnostics.verdict import Verdict, judge
-from coverset.conformal.diagnostics.warnings import short_strata
+from coverset.conformal.diagnostics.warnings import about_strata, short_strata
 from coverset.conformal.options import Method, Scope
 from coverset.conformal.randomization import Features, Randomizer
 from coverset.conformal.scores import Score
-from coverset.conformal.strata import Groups, RowStrata, Strata, strata_for
+from coverset.conformal.strata import Groups, Parting, RowStrata, Strata
 from coverset.conformal.thresholds import Calibration, Sets
-from coverset.conformal.tuning import apply_temperature
+from coverset.conformal.tuning import tempered
 from coverset.errors import ResultWarning
 
 if TYPE_CHECKING:
     from coverset.conformal.spec import CalibrationSpec
+
+_DECIDER_BYTES_PER_ROW = 25
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,13 @@ class Guarantee:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fit:
+class Fit(Parting):
     """What fitting found, apart from its arrays. The figures are at the spec's α."""
 
     method: Method
     n: int
+    # 1 where the stored folds tell.
+    n_models: int = 1
     # As tuned, where the spec says "auto".
     score: Score
     temperature: float | None
@@ -49,8 +54,7 @@ class Fit:
     tempers_logits: bool = False
     # Of the smooth u. None where `hashed` takes the exact bits of the row's numbers.
     u_gain: float | None = None
-    group_names: tuple[str | None, ...]
-    # False where folds came from groups, or labels may have been picked by hand.
+    # False where folds came from groups, labels may have been picked, or folds were tuned on.
     exchangeable: bool
     threshold: float | None
     proven: float | None
@@ -63,7 +67,10 @@ class Fit:
         own = {
             name: value for name, value in parameters.items() if name.startswith(self.score.name)
         }
-        return vars(spec.for_method(self.method)) | own | {"temperature": self.temperature}
+        if spec.scope == "label":
+            own["rare_labels"] = spec.rare_labels or "keep"
+        found = {"score": self.score.name, "temperature": self.temperature}
+        return vars(spec.for_method(self.method)) | own | found
 
 
 def _promise(
@@ -71,8 +78,7 @@ def _promise(
 ) -> tuple[Guarantee, tuple[ResultWarning, ...]]:
     proven = calibration.proven(alpha) if fit.exchangeable else None
     guarantee = Guarantee(fit.method, scope, guarantees.target_coverage(alpha), proven)
-    by_row = isinstance(strata, RowStrata)
-    return guarantee, () if by_row else short_strata(calibration, alpha, strata.names, strata)
+    return guarantee, () if scope == "group" else about_strata(calibration, alpha, strata)
 
 
 class Calibrator:
@@ -87,6 +93,7 @@ class Calibrator:
         fit: Fit,
         calibration: Calibration,
         strata: Strata,
+        top_labels: TopLabels | None,
         warnings: tuple[ResultWarning, ...] = (),
         had_features: bool | None = None,
     ) -> None:
@@ -97,6 +104,16 @@ class Calibrator:
         self.promise = lru_cache(maxsize=128)(
             partial(_promise, fit, spec.scope, calibration, strata)
         )
+        self.decider: Decider | None = None
+        if top_labels is not None:
+            decider = self.learn_to_decide(top_labels)
+            self.warnings += decider.warnings(spec.max_error) if spec.max_error else ()
+
+    def learn_to_decide(self, rows: TopLabels) -> Decider:
+        proven = self.fit.exchangeable and self.fit.method == "split"
+        confidence = self.spec.confidence or DEFAULT_CONFIDENCE
+        self.decider = Decider(rows, self.fit.group_names, confidence, proven)
+        return self.decider
 
     @classmethod
     def restore(
@@ -107,7 +124,7 @@ class Calibrator:
         classes: Sequence[Hashable],
     ) -> Self:
         """From an earlier calibrator's `spec`, `fit` and `arrays`."""
-        spec, strata = spec.for_method(fit.method), strata_for(spec.scope, classes, fit.group_names)
+        spec, strata = spec.for_method(fit.method), fit.strata(spec.scope, classes)
         calibration = Calibration(
             arrays["plausibilities"],
             len(classes),
@@ -118,12 +135,18 @@ class Calibrator:
             strata=arrays.get("strata"),
             confidence=spec.confidence,
             n_groups=len(strata.names),
+            n_models=fit.n_models,
+            label_strata=strata.of_labels,
         )
-        return cls(spec, fit, calibration, strata)
+        return cls(spec, fit, calibration, strata, TopLabels.among(arrays))
+
+    @property
+    def nbytes(self) -> int:
+        return self.calibration.nbytes + _DECIDER_BYTES_PER_ROW * self.fit.n
 
     @property
     def arrays(self) -> dict[str, NDArray[Any] | None]:
-        return self.calibration.arrays()
+        return self.calibration.arrays() | (self.decider.rows._asdict() if self.decider else {})
 
     def guarantee(self, alpha: float | None = None) -> Guarantee:
         return self.promise(alpha or self.spec.alpha)[0]
@@ -148,23 +171,42 @@ class Calibrator:
             raise ValueError("Pass `features` to both the fit and the prediction, or to neither")
         outputs = np.array(probabilities, np.float64, ndmin=3, order="C")
         draws = self.randomizer.u(Features.of(outputs[0] if features is None else features), u)
-        tempered = self.prepare(outputs)
+        prepared = self.prepare(outputs)
         return self.calibration.predict(
-            tempered,
+            prepared,
             draws,
             self.spec.alpha if alpha is None else alpha,
-            groups=self.strata_of(tempered, None if groups is None else Groups.of(groups)),
+            groups=self.strata_of(prepared, None if groups is None else Groups.of(groups)),
             allow_empty=allow_empty,
             p_values=p_values,
         )
+
+    def decide(
+        self,
+        probabilities: ArrayLike,
+        max_error: float | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Decisions:
+        """Each row's class, or −1 for "send to a person". The arguments are as for `predict`."""
+        if (level := self.spec.max_error if max_error is None else max_error) is None:
+            raise ValueError("Pass `max_error`, here or to the spec")
+        assert self.decider is not None
+        prepared = self.prepare(np.array(probabilities, np.float64, ndmin=3, order="C"))
+        if prepared.shape[::2] != (
+            expected := (self.calibration.n_models, self.calibration.n_classes)
+        ):
+            raise ValueError(f"probabilities must hold (models, classes) = {expected} for each row")
+        self.fit.score.check_inputs(prepared, np.zeros(1))
+        strata = self.strata_of(prepared, None if groups is None else Groups.of(groups))
+        labels = self.decider.decide(average_models(prepared), strata, level)
+        return Decisions(labels, self.decider.rule(level).guarantee)
 
     def prepare(self, outputs: Floats) -> Floats:
         """Outputs of shape (models, rows, classes), as the probabilities that were calibrated."""
         if len(outputs) > self.calibration.n_models == 1:
             outputs = average_models(outputs)[None]
-        if (temperature := self.fit.temperature) is not None or self.fit.tempers_logits:
-            outputs = apply_temperature(outputs, temperature or 1, logits=self.fit.tempers_logits)
-        return outputs
+        return tempered(outputs, self.fit.temperature, self.fit.tempers_logits)
 
     def strata_of(self, prepared: Floats, groups: Groups | None) -> Ints | None:
         """Each row's stratum, where that does not depend on its label."""
@@ -182,4 +224,5 @@ class Calibrator:
     def judge(self, alpha: float, covered: Bools, labels: Ints, row_strata: Ints | None) -> Verdict:
         """Whether these rows show the promise broken. `row_strata` are from `strata_of`."""
         strata = self.strata.of_labelled(row_strata, labels)
-        return judge(self.calibration, alpha, covered, strata, self.strata.names)
+        promised = None if strata is None else self.strata.promised(strata)
+        return judge(self.calibration, alpha, covered, promised, self.strata.names)

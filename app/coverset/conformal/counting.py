@@ -52,7 +52,7 @@ def average_models(probabilities: Floats) -> Floats:
 def decide(
     probabilities: Floats,
     u: Floats,
-    row_strata: Ints,
+    strata: Ints,
     terms: ScoreTerms,
     given: Floats,
     scores: Floats,
@@ -67,7 +67,8 @@ def decide(
 
     `probabilities` is (models, rows, classes). The scores of stratum s and model k lie in
     scores[starts[s, k]:starts[s, k + 1]]. Where `starts` pools all models in one run, a label is
-    judged by the model that likes it best. An empty `row_strata` puts every row in stratum 0.
+    judged by the model that likes it best. `strata` holds each row's stratum, and puts all in
+    stratum 0 if it is empty; for `OWN_LABEL`, it holds each label's.
     Unless `given` is empty, it holds the plausibilities, in place of those that `terms` describe.
     """
     n_models, n_rows, n_classes = probabilities.shape
@@ -99,9 +100,9 @@ def decide(
             if counted == ANY_LABEL:
                 first, last = 0, n_classes - 1
             elif counted == OWN_LABEL:
-                first = last = label
+                first = last = strata[label]
             else:
-                first = last = row_strata[row] if len(row_strata) else 0
+                first = last = strata[row] if len(strata) else 0
             keep = False
             for stratum in range(first, last + 1):
                 count = 0

@@ -1,9 +1,9 @@
 """From a spec and labelled rows to a calibrator."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import fields
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +11,22 @@ from numpy.typing import ArrayLike
 from coverset.arrays import Floats, Ints
 from coverset.conformal import guarantees
 from coverset.conformal.calibrator import Calibrator, Fit
+from coverset.conformal.decisions import TopLabels
 from coverset.conformal.diagnostics.profile import for_method, profile_of
 from coverset.conformal.diagnostics.warnings import fitting_warnings
 from coverset.conformal.options import Method
 from coverset.conformal.randomization import Features, Randomizer, choose_gain, complete_draws
 from coverset.conformal.scores import Score, ScoreFunction, check_codes
-from coverset.conformal.strata import Groups, Strata, strata_for
+from coverset.conformal.strata import Groups, Parting, Strata, difficulty_edges
 from coverset.conformal.thresholds import Calibration
-from coverset.conformal.tuning import apply_temperature, fit_temperature, tune_raps
+from coverset.conformal.tuning import (
+    AUTO_SCORES,
+    apply_temperature,
+    fit_temperature,
+    size_on_own_rows,
+    tempered,
+    tune_raps,
+)
 from coverset.errors import TooFewRows
 
 if TYPE_CHECKING:
@@ -30,6 +38,8 @@ _TUNING_SHARE = 0.2
 _FEWEST_TUNING_ROWS, _MOST_TUNING_ROWS = 20, 5000
 # Each use of the seed has a stream of its own.
 _TUNING_STREAM = 2
+# A stratum's size is left to chance, so it is planned at several times the rows that it needs.
+_MOST_DIFFICULTIES, _SPARE_FACTOR = 5, 5
 
 
 class FitArguments(TypedDict, total=False):
@@ -57,9 +67,21 @@ class FitArguments(TypedDict, total=False):
 
 
 def _tuning_rows(spec: "CalibrationSpec", n: int) -> int:
-    if "auto" not in (spec.temperature, spec.raps_lambda):
+    if spec.scope != "difficulty" and "auto" not in (
+        spec.score,
+        spec.temperature,
+        spec.raps_lambda,
+    ):
         return 0
     return min(max(int(_TUNING_SHARE * n), _FEWEST_TUNING_ROWS), _MOST_TUNING_ROWS)
+
+
+def tuning_split(spec: "CalibrationSpec", n: int) -> tuple[Ints, Ints | slice]:
+    """The rows that parameters are fitted to, and the rest, which alone may give scores."""
+    if not (n_tuning := _tuning_rows(spec, n)):
+        return np.arange(0), slice(None)
+    shuffled = np.random.default_rng([spec.seed, _TUNING_STREAM]).permutation(n)
+    return shuffled[:n_tuning], np.sort(shuffled[n_tuning:])
 
 
 def require_rows(spec: "CalibrationSpec", n: int, what: str = "rows") -> None:
@@ -76,15 +98,58 @@ def require_rows(spec: "CalibrationSpec", n: int, what: str = "rows") -> None:
     )
 
 
+class _Rows(NamedTuple):
+    outputs: Floats
+    labels: Ints
+    u: Floats
+    groups: Groups | None
+    logits: bool
+
+    def take(self, rows: Ints | slice) -> "_Rows":
+        groups = self.groups and self.groups.take(rows)
+        return _Rows(self.outputs[rows], self.labels[rows], self.u[rows], groups, self.logits)
+
+    def probabilities(self, temperature: float | None) -> Floats:
+        return tempered(self.outputs, temperature, self.logits)
+
+
+def _parting(
+    spec: "CalibrationSpec", tuning: _Rows, kept: _Rows, temperature: float | None
+) -> Parting:
+    needed = guarantees.rows_needed(spec.alpha, spec.confidence)
+    if spec.scope == "difficulty":
+        n_strata = np.clip(len(kept.labels) // (_SPARE_FACTOR * needed), 1, _MOST_DIFFICULTIES)
+        tops = tuning.probabilities(temperature).max(axis=1)
+        return Parting(difficulty_edges=difficulty_edges(tops, int(n_strata)))
+    if spec.rare_labels == "pool":
+        counts = np.bincount(kept.labels, minlength=kept.outputs.shape[1])
+        return Parting(pooled=tuple(np.flatnonzero(counts < needed).tolist()))
+    return Parting(
+        group_names=tuple(kept.groups.names) if kept.groups and spec.scope == "group" else ()
+    )
+
+
 def _tune(
-    spec: "CalibrationSpec", outputs: Floats, labels: Ints, u: Floats, logits: bool
+    spec: "CalibrationSpec", rows: _Rows, strata_at: Callable[[float | None], Strata]
 ) -> tuple[Score, float | None]:
     """The spec's score and temperature, with each `auto` fitted to these rows."""
     given = spec.temperature
-    temperature = fit_temperature(outputs, labels, logits=logits) if given == "auto" else given
+    fitted = partial(fit_temperature, rows.outputs, rows.labels, logits=rows.logits)
+    temperature = fitted() if given == "auto" else given
+    if spec.score == "auto":
+        sizes = {}
+        for each in [temperature] if given else [None, fitted()]:
+            probabilities, strata = rows.probabilities(each), strata_at(each)
+            own = strata.of_labelled(strata.of_rows(probabilities, rows.groups), rows.labels)
+            for score in AUTO_SCORES:
+                plausibilities = score.plausibilities(probabilities, rows.u)
+                sizes[score, each] = size_on_own_rows(
+                    plausibilities, rows.labels, spec.alpha, own, strata.counted_as
+                )
+        return min(sizes, key=sizes.__getitem__)
     if spec.raps_lambda == "auto":
-        probabilities = apply_temperature(outputs, temperature or 1, logits=logits)
-        return tune_raps(probabilities, labels, u, spec.alpha), temperature
+        probabilities = apply_temperature(rows.outputs, temperature or 1, logits=rows.logits)
+        return tune_raps(probabilities, rows.labels, rows.u, spec.alpha), temperature
     parameters = {each.name: getattr(spec, each.name, None) for each in fields(Score)}
     chosen: dict[str, Any] = {name: each for name, each in parameters.items() if each is not None}
     return Score(spec.score, **chosen), temperature
@@ -114,23 +179,18 @@ def fit_calibrator(
     u = Randomizer(spec.randomization, spec.seed, gain).u(features, draws)
     groups = None if (each := given.get("groups")) is None else Groups.of(each)
 
-    # Rows that parameters were fitted to must stay out of the scores.
-    tuning = np.arange(0)
-    kept: Ints | slice = slice(None)
-    if n_tuning := _tuning_rows(spec, n):
-        shuffled = np.random.default_rng([spec.seed, _TUNING_STREAM]).permutation(n)
-        tuning, kept = shuffled[:n_tuning], np.sort(shuffled[n_tuning:])
-    named_score, temperature = _tune(spec, outputs[tuning], labels[tuning], u[tuning], logits)
-    probabilities, labels, u = outputs[kept], labels[kept], u[kept]
-    if temperature is not None or logits:
-        probabilities = apply_temperature(probabilities, temperature or 1, logits=logits)
+    every = _Rows(outputs, labels, u, groups, logits)
+    to_tune, to_keep = tuning_split(spec, n)
+    tuning, kept = every.take(to_tune), every.take(to_keep)
+    classes, parting = given.get("classes", range(n_classes)), partial(_parting, spec, tuning, kept)
 
-    score, classes = given.get("score", named_score), given.get("classes", range(n_classes))
-    group_names: Any = tuple(groups.names) if groups and spec.scope == "group" else ()
-    strata = given.get("strata") or strata_for(spec.scope, classes, group_names)
-    row_strata = strata.of_labelled(
-        strata.of_rows(probabilities, groups and groups.take(kept)), labels
-    )
+    def strata_at(temperature: float | None) -> Strata:
+        return given.get("strata") or parting(temperature).strata(spec.scope, classes)
+
+    named_score, temperature = _tune(spec, tuning, strata_at)
+    score, strata = given.get("score", named_score), strata_at(temperature)
+    probabilities, labels, u = kept.probabilities(temperature), kept.labels, kept.u
+    row_strata = strata.of_labelled(strata.of_rows(probabilities, kept.groups), labels)
     plausibilities = score.plausibilities(probabilities, u)[np.arange(len(labels)), labels]
     sort_scores = partial(
         Calibration,
@@ -139,31 +199,40 @@ def fit_calibrator(
         strata=row_strata,
         confidence=spec.confidence,
         n_groups=len(strata.names),
+        label_strata=strata.of_labels,
     )
-    calibration = sort_scores(method=method, folds=given.get("folds"))
+    n_models = 1
+    if (folds := given.get("folds")) is not None:
+        check_codes("folds", folds, n)
+        folds, n_models = np.asarray(folds)[to_keep], int(np.max(folds)) + 1
+    calibration = sort_scores(method=method, folds=folds, n_models=n_models)
     as_split = calibration if method == "split" else sort_scores()
-    profile = profile_of(as_split, spec.alpha, plausibilities, probabilities, u, row_strata)
+    profile = profile_of(as_split, spec.alpha, plausibilities, probabilities, labels, u, row_strata)
     if method != "split" and (unseen := given.get("unseen_probabilities")) is not None:
+        unseen = tempered(unseen, temperature, logits)
         profile = for_method(profile, spec.alpha, calibration, as_split, unseen, row_strata)
 
-    exchangeable = given.get("exchangeable", True)
+    # With several models, the tuning rows trained those that score the rest.
+    exchangeable = given.get("exchangeable", True) and (method == "split" or not len(to_tune))
     floor = calibration.coverage_floor(spec.alpha, spec.confidence or FLOOR_PROBABILITY)
     fit = Fit(
+        **vars(parting(temperature)),
         method=method,
         n=calibration.n,
+        n_models=n_models,
         score=named_score,
         temperature=temperature,
         tempers_logits=logits,
         u_gain=gain,
-        group_names=group_names,
         exchangeable=exchangeable,
         threshold=calibration.threshold(spec.alpha),
         proven=calibration.proven(spec.alpha) if exchangeable else None,
         coverage_floor=floor if exchangeable else None,
         profile=profile,
     )
-    shared_u = u if gain is not None and spec.score != "lac" else None
+    shared_u = u if gain is not None and named_score.name != "lac" else None
     warnings = fitting_warnings(
         calibration, spec.alpha, strata, row_strata, probabilities, labels, classes, shared_u
     )
-    return Calibrator(spec, fit, calibration, strata, warnings, "features" in given)
+    tops = TopLabels.of(probabilities, labels, row_strata if fit.group_names else None)
+    return Calibrator(spec, fit, calibration, strata, tops, warnings, "features" in given)

@@ -3,7 +3,9 @@
 from typing import Literal, get_args
 
 Method = Literal["split", "cv_plus", "jackknife_plus", "jackknife_minmax"]
-Scope = Literal["marginal", "label", "label_max", "group"]
+# Which rows are counted for a label.
+Counted = Literal["marginal", "label", "label_max", "group"]
+Scope = Literal[Counted, "difficulty"]
 Randomization = Literal["hashed", "fresh", "none"]
 
 

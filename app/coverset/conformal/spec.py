@@ -37,7 +37,9 @@ class CalibrationSpec(Options):
     model_config = ConfigDict(frozen=True)
 
     alpha: Alpha = _option(0.1, "α", "The share of sets that may miss their true label.")
-    score: ScoreName = _option("aps", "Score", "How a label's plausibility is measured.")
+    score: ScoreName | Auto = _option(
+        "aps", "Score", "How a label's plausibility is measured, or `auto` for the smallest sets."
+    )
     raps_lambda: Penalty | Auto | None = _option(
         None,
         "RAPS penalty",
@@ -54,6 +56,19 @@ class CalibrationSpec(Options):
     group_by: str | None = _option(
         None, "Group by", "The column that holds the groups.", scope=["group"]
     )
+    rare_labels: Literal["keep", "pool"] | None = _option(
+        None,
+        "Rare labels",
+        "Labels with too few rows: `keep` them in every set, the default, or `pool` their rows.",
+        off="keep",
+        scope=["label"],
+    )
+    max_error: Annotated[float, Field(ge=0, lt=1), NotBoolean] | None = _option(
+        None,
+        "Decide up to an error of",
+        "Adds `decisions`, of which at most this share is wrong. 0 turns it off.",
+        off=0,
+    )
     randomization: Randomization = _option(
         "hashed", "Randomization", "Where each row's number u comes from."
     )
@@ -61,7 +76,8 @@ class CalibrationSpec(Options):
     confidence: Annotated[float, Field(ge=0, lt=1), NotBoolean] | None = _option(
         None,
         "Confidence",
-        "For split: the probability that this very calibration covers 1 − α. 0 turns it off.",
+        "For split: the probability that this very calibration covers 1 − α, and keeps to "
+        "`max_error`. 0 turns it off.",
         off=0,
         method=["split"],
     )

@@ -3,13 +3,15 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from coverset.arrays import Floats, Ints
-from coverset.conformal.options import Scope
+from coverset.conformal.counting import TIE_TOLERANCE
+from coverset.conformal.options import Counted, Scope
 
 
 class Groups(NamedTuple):
@@ -34,8 +36,7 @@ class Strata:
     """One stratum of all the rows. Subclasses part them, and `names` names each part."""
 
     names: Sequence[Hashable] = ()
-    # Which rows `Calibration` counts for a label.
-    counted_as: ClassVar[Scope] = "marginal"
+    counted_as: ClassVar[Counted] = "marginal"
     # For the warning about strata with too few rows: what they are, and what follows.
     noun: ClassVar[str] = ""
     when_short: ClassVar[str] = "every set holds every label"
@@ -48,13 +49,39 @@ class Strata:
         """Each row's stratum, once its label is known too."""
         return row_strata
 
+    @property
+    def of_labels(self) -> Ints | None:
+        """Each label's stratum, where some share one."""
+        return None
+
+    def promised(self, strata: Ints) -> Ints:
+        """`strata`, with −1 for those that have no promise of their own."""
+        return strata
+
 
 class ByLabel(Strata):
-    counted_as: ClassVar[Scope] = "label"
+    counted_as: ClassVar[Counted] = "label"
     noun, when_short = "labels", "every set holds those"
 
     def of_labelled(self, row_strata: Ints | None, labels: Ints) -> Ints:
         return labels
+
+
+@dataclass(frozen=True)
+class ByPooledLabel(ByLabel):
+    """The `pooled` labels share the stratum of the first of them."""
+
+    pooled: tuple[int, ...] = ()
+
+    def of_labelled(self, row_strata: Ints | None, labels: Ints) -> Ints:
+        return np.where(np.isin(labels, self.pooled), self.pooled[0], labels)
+
+    @property
+    def of_labels(self) -> Ints:
+        return self.of_labelled(None, np.arange(len(self.names)))
+
+    def promised(self, strata: Ints) -> Ints:
+        return np.where(np.isin(strata, self.pooled), -1, strata)
 
 
 class ByAnyLabel(ByLabel):
@@ -82,8 +109,61 @@ class ByGroup(RowStrata):
         return np.array(known, np.int64)[groups.codes]
 
 
-def strata_for(
-    scope: Scope, classes: Sequence[Hashable], group_names: Sequence[Hashable]
-) -> Strata:
-    kinds = {"marginal": Strata, "label": ByLabel, "label_max": ByAnyLabel, "group": ByGroup}
-    return kinds[scope](group_names if scope == "group" else classes)
+@dataclass(frozen=True)
+class ByDifficulty(RowStrata):
+    """By the top probability, cut at `edges`. The hardest rows come first."""
+
+    edges: tuple[float, ...] = ()
+    noun: ClassVar[str] = "top probabilities"
+
+    @classmethod
+    def at(cls, edges: tuple[float, ...]) -> Self:
+        bounds = (0, *edges, 1)
+        # The fewest digits that tell the bounds apart.
+        spellings = ([f"{bound:.{digits}g}" for bound in bounds] for digits in range(3, 18))
+        texts = next(each for each in spellings if len(set(each)) == len(set(bounds)))
+        return cls([f"{low} to {high}" for low, high in pairwise(texts)], edges)
+
+    @cached_property
+    def _edges(self) -> Floats:
+        return np.array(self.edges)
+
+    def of_rows(self, probabilities: Floats, groups: Groups | None) -> Ints:
+        strata: Ints = self._edges.searchsorted(probabilities.max(axis=1), "right")
+        return strata
+
+
+def difficulty_edges(top_probabilities: Floats, n_strata: int) -> tuple[float, ...]:
+    """Cuts into even parts, or fewer where ties would leave a part under half its due.
+
+    Each lies midway between two rows, so that rounding moves no row across it.
+    """
+    rising, due = np.sort(top_probabilities), len(top_probabilities) / n_strata
+    gaps = 1 + np.flatnonzero(np.diff(rising) > TIE_TOLERANCE * np.abs(1 - rising[:-1]))
+    cuts = [0]
+    for part in range(1, n_strata if len(gaps) else 0):
+        cut = int(gaps[np.abs(gaps - part * due).argmin()])
+        if min(cut - cuts[-1], len(rising) - cut) >= due / 2:
+            cuts.append(cut)
+    middles = ((rising[cut - 1] + rising[cut]) / 2 for cut in cuts[1:])
+    above = (np.nextafter(rising[cut - 1], 2) for cut in cuts[1:])
+    return tuple(map(float, map(max, middles, above)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parting:
+    """What a scope's strata take from the calibration's rows."""
+
+    group_names: tuple[str | None, ...] = ()
+    difficulty_edges: tuple[float, ...] = ()
+    # As positions among the classes.
+    pooled: tuple[int, ...] = ()
+
+    def strata(self, scope: Scope, classes: Sequence[Hashable]) -> Strata:
+        if scope == "difficulty":
+            return ByDifficulty.at(self.difficulty_edges)
+        if scope == "group":
+            return ByGroup(self.group_names)
+        if self.pooled:
+            return ByPooledLabel(classes, self.pooled)
+        return {"marginal": Strata, "label": ByLabel, "label_max": ByAnyLabel}[scope](classes)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal import counting, guarantees
-from coverset.conformal.options import Method, Scope, check_name
+from coverset.conformal.options import Counted, Method, check_name
 from coverset.conformal.scores import Score, ScoreFunction, check_codes
 
 _ONE_STRATUM, _NOT_GIVEN, _ANY_TERMS = np.empty(0, np.int64), np.empty((0, 0, 0)), Score().terms
@@ -50,7 +50,8 @@ class Calibration:
 
     `folds` gives that model for each row, where there are several. `strata` gives each row's true
     label for the two label scopes, and its group, counted from 0, for `group`. `n_groups` counts
-    the groups, where the last ones may have no rows.
+    the groups, and `n_models` the models, where the last ones may have no rows. `label_strata`
+    gives each label's stratum, where some share one.
     """
 
     def __init__(
@@ -60,14 +61,16 @@ class Calibration:
         score: ScoreFunction,
         *,
         method: Method = "split",
-        scope: Scope = "marginal",
+        scope: Counted = "marginal",
         folds: Ints | None = None,
         strata: Ints | None = None,
         confidence: float | None = None,
         n_groups: int = 0,
+        n_models: int = 1,
+        label_strata: Ints | None = None,
     ) -> None:
         check_name("method", method, Method)
-        check_name("scope", scope, Scope)
+        check_name("scope", scope, Counted)
         if (folds is None) != (method == "split"):
             raise ValueError("Every method but split needs `folds`, and split takes none")
         if (strata is None) != (scope == "marginal"):
@@ -82,11 +85,13 @@ class Calibration:
             check_codes(
                 "strata", strata, len(plausibilities), np.inf if scope == "group" else n_classes
             )
+        self._label_strata = np.arange(n_classes) if label_strata is None else label_strata
+        check_codes("label_strata", self._label_strata, n_classes, n_classes)
         if not np.isfinite(plausibilities).all():
             raise ValueError("Calibration scores must be finite")
         self.n = len(plausibilities)
         self.n_classes = n_classes
-        self.n_models = 1 if folds is None else int(np.max(folds)) + 1
+        self.n_models = 1 if folds is None else max(n_models, int(np.max(folds)) + 1)
         self.score, self.method, self.scope, self.confidence = score, method, scope, confidence
 
         row_strata = np.zeros(self.n, np.int64) if strata is None else np.asarray(strata, np.int64)
@@ -158,7 +163,7 @@ class Calibration:
             expected = (self.n_models, len(u), self.n_classes)
             raise ValueError(f"probabilities have shape {probabilities.shape}, not {expected}")
         if self.scope != "group":
-            groups = _ONE_STRATUM
+            groups = self._label_strata if self.scope == "label" else _ONE_STRATUM
         elif groups is None or len(groups) != len(u):
             raise ValueError("The group scope needs one of `groups` for each row")
         elif len(groups) and not 0 <= groups.min() <= groups.max() <= self.unseen_group:

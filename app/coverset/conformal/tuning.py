@@ -4,6 +4,7 @@ import numpy as np
 
 from coverset.arrays import Floats, Ints, kernel
 from coverset.conformal import guarantees
+from coverset.conformal.options import Counted
 from coverset.conformal.scores import Score
 
 # The best temperature is 0 for rows that are all right, and infinite for rows that are all wrong.
@@ -13,6 +14,15 @@ _LARGEST_FLOOR = 1e-6
 
 _RAPS_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 _RAPS_FREE_RANKS = (1, 2, 3, 5)
+
+# What `score: auto` tries. Of equally good ones, the first wins.
+AUTO_SCORES = (
+    Score("lac"),
+    Score("aps"),
+    *(Score("raps", penalty, k) for penalty in (0.01, 0.1) for k in (1, 3)),
+    *(Score("saps", saps_lambda=penalty) for penalty in (0.05, 0.2)),
+    Score("top_k"),
+)
 
 
 @kernel
@@ -38,6 +48,13 @@ def apply_temperature(outputs: Floats, temperature: float, *, logits: bool = Fal
         raise ValueError(f"temperature must be positive and finite, not {temperature}")
     rows = np.ascontiguousarray(outputs, np.float64).reshape(-1, outputs.shape[-1])
     return _temper_rows(rows, 1 / temperature, logits).reshape(outputs.shape)
+
+
+def tempered(outputs: Floats, temperature: float | None, logits: bool) -> Floats:
+    """As probabilities. Those that need no temperature keep their very bits."""
+    if temperature is None and not logits:
+        return outputs
+    return apply_temperature(outputs, temperature or 1, logits=logits)
 
 
 def fit_temperature(outputs: Floats, labels: Ints, *, logits: bool = False) -> float:
@@ -89,6 +106,31 @@ def tune_raps(probabilities: Floats, labels: Ints, u: Floats, alpha: float) -> S
     free_ranks = sorted({*_RAPS_FREE_RANKS, top_k}, reverse=True)
     candidates = [Score("raps", penalty, k) for penalty in _RAPS_PENALTIES for k in free_ranks]
     return min(candidates, key=total_size)
+
+
+def size_on_own_rows(
+    plausibilities: Floats, labels: Ints, alpha: float, strata: Ints | None, counted: Counted
+) -> int:
+    """The labels in all the sets of these rows, if they calibrated themselves. None is empty.
+
+    A stratum with too few of them, as the calibration need not have, takes the threshold of all.
+    """
+    own = plausibilities[np.arange(len(labels)), labels]
+
+    def cutoff(values: Floats) -> float:
+        return float(np.sort(values)[-min(guarantees.rank(len(values), alpha), len(values))])
+
+    cutoffs: Floats = np.array(cutoff(own))
+    if strata is not None:
+        counts = np.bincount(strata, minlength=plausibilities.shape[1])
+        cutoffs = np.full(len(counts), cutoffs)
+        for stratum in np.flatnonzero(counts >= guarantees.rows_needed(alpha)).tolist():
+            cutoffs[stratum] = cutoff(own[strata == stratum])
+        if counted == "group":
+            cutoffs = cutoffs[strata, None]
+        elif counted == "label_max":
+            cutoffs = cutoffs.min()
+    return int(np.count_nonzero(plausibilities >= cutoffs, axis=1).clip(1).sum())
 
 
 def _require_rows(probabilities: Floats, labels: Ints) -> None:

@@ -6,7 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from coverset.errors import InvalidInput, ResultWarning, UnknownLabel, quote, quote_some
+from coverset.errors import (
+    InvalidInput,
+    ResultWarning,
+    UnknownLabel,
+    quote,
+    quote_some,
+)
 from coverset.monitoring import served_rows
 from coverset.monitoring.recorder import Recorder, reuse_warnings
 from coverset.registry.registry import Registry
@@ -56,8 +62,7 @@ def give_feedback(
     try:
         reading = read(list(known.values()), new_labels)
     except UnknownLabel as error:
-        fix = "To count it as a class that every set misses, set `new_labels`."
-        raise UnknownLabel(f"{error} {fix}") from None
+        raise error.with_way_to_count() from None
     assert reading.ids is not None
     assert reading.labels is not None
     warnings = list(reading.warnings)

@@ -27,7 +27,7 @@ from coverset.tables.schema import spell
 from coverset.tables.source import Reading
 
 _MOST_GROWTH = 1.5
-_PROMISE = ("alpha", "score", "scope", "group_by", "confidence")
+_PROMISE = ("alpha", "score", "scope", "group_by", "rare_labels", "confidence")
 # Enough to show any shortfall that matters.
 _MOST_ROWS_TRIED = 50_000
 

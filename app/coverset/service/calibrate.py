@@ -10,6 +10,7 @@ from coverset.arrays import Floats
 from coverset.blackbox.base import BlackBox, Locator
 from coverset.blackbox.kinds import KINDS
 from coverset.conformal import CalibrationSpec, Calibrator
+from coverset.conformal.alternatives import needlessly_large
 from coverset.conformal.fitting import FitArguments, require_rows
 from coverset.conformal.randomization import complete_draws
 from coverset.errors import NotFound, RowsSeenInTraining
@@ -88,7 +89,11 @@ def with_calibration(
         rows_blob=draft.add(rows.pack()),
         hashes_blob=draft.add(pack_hashes(held.table, held.labels)),
     )
-    warnings = (*record.warnings, *calibrator.warnings)
+    warnings = (
+        *record.warnings,
+        *calibrator.warnings,
+        *needlessly_large(calibrator, outputs, held.labels),
+    )
     return replace(record, calibration=calibration, warnings=warnings), calibrator
 
 
@@ -104,7 +109,9 @@ def calibrate_engine(
     spec, rows, kind = upload.spec, upload.rows, KINDS[record.box.kind]
     require_rows(spec, len(rows))
     limits.enforce("max_cells", len(rows) * len(rows.classes), "probabilities")
-    logits = kind.gives_logits(record.box) and spec.temperature is not None
+    logits = kind.gives_logits(record.box) and (
+        spec.temperature is not None or spec.score == "auto"
+    )
     outputs = mean_outputs(engine, rows.table, len(rows.classes), locate, logits=logits)
     kind.confirm(engine)
     record = replace(record, warnings=tuple(upload.reading.warnings))

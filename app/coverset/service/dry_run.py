@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from coverset.arrays import Ints
+from coverset.conformal.alternatives import Alternative, alternatives
 from coverset.conformal.calibrator import Guarantee
 from coverset.conformal.diagnostics.metrics import Summary, summarize
 from coverset.errors import CoversetError, NotCalibrated, ResultWarning, TooFewRows
@@ -17,6 +18,7 @@ from coverset.service.rows import labels_of, some_rows
 from coverset.service.seen_rows import refuse_seen_rows
 from coverset.serving.loaded_version import LoadedVersion
 from coverset.serving.predictor import PredictOptions, Predictor
+from coverset.serving.scoring import mean_outputs
 from coverset.storage.blobs import Draft
 from coverset.tables.source import Reading, Source
 
@@ -47,6 +49,7 @@ class DryRun:
     n_held_out: int
     candidate: Trial | None
     live: Trial | None
+    alternatives: list[Alternative]
 
 
 def dry_run(
@@ -73,10 +76,17 @@ def dry_run(
         record, calibrator, engine = candidate(service, Draft(), base, part, append)
     except TooFewRows:
         warnings.append(ResultWarning("not_compared", "There are too few rows to hold any out."))
-        return report(0, None, None)
-    unstored = LoadedVersion(replace(base, record=record), engine, calibrator, service.settings)
+        return report(0, None, None, [])
+    unstored = LoadedVersion(
+        replace(base, record=record), engine, calibrator, service.settings, service.registry.blobs
+    )
     trial = replace(_try(unstored, some_rows(upload.reading, held), alpha), version=None)
-    return report(cut, trial, _try_live(service, name, source, held, alpha, warnings))
+    rows, logits = upload.rows, calibrator.fit.tempers_logits
+    outputs = mean_outputs(
+        engine, rows.table, len(rows.classes), upload.reading.locate, logits=logits
+    )
+    others = alternatives(upload.spec, outputs, rows.labels, held, logits=logits)
+    return report(cut, trial, _try_live(service, name, source, held, alpha, warnings), others)
 
 
 def _try_live(

@@ -9,19 +9,26 @@ from coverset.conformal import Calibrator
 from coverset.errors import NotCalibrated
 from coverset.registry.records import CalibrationRecord, Version
 from coverset.settings import Limits
+from coverset.storage.blobs import Blobs
 
 _View = TypeVar("_View")
 
 
 class LoadedVersion:
     def __init__(
-        self, version: Version, box: BlackBox, calibrator: Calibrator | None, limits: Limits
+        self,
+        version: Version,
+        box: BlackBox,
+        calibrator: Calibrator | None,
+        limits: Limits,
+        blobs: Blobs,
     ) -> None:
         self.version = version
         self.box = box
         self.limits = limits
+        self.blobs = blobs
         self._calibrator = calibrator
-        self.nbytes = box.nbytes + (calibrator.calibration.nbytes if calibrator else 0)
+        self.nbytes = box.nbytes + (calibrator.nbytes if calibrator else 0)
         self.last_used = 0.0
         self._views: dict[object, Any] = {}
 

@@ -100,4 +100,4 @@ class Loader:
         if (stored := record.calibration) is not None:
             arrays = unpack(blobs.read(stored.scores_blob))
             calibrator = Calibrator.restore(stored.options, stored, arrays, record.box.classes)
-        return LoadedVersion(version, box, calibrator, self._settings)
+        return LoadedVersion(version, box, calibrator, self._settings, blobs)

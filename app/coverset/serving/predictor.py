@@ -1,8 +1,9 @@
 """Rows to sets."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -12,11 +13,13 @@ from coverset.blackbox.base import outputs_of
 from coverset.conformal import Sets
 from coverset.conformal.calibrator import Guarantee
 from coverset.conformal.counting import average_models
+from coverset.conformal.decisions import Decider, Decisions
 from coverset.conformal.strata import Groups
 from coverset.errors import ResultWarning
 from coverset.fields import Alpha, Options
 from coverset.serving.loaded_version import LoadedVersion
 from coverset.serving.scoring import chunk_rows, features_of, groups_of
+from coverset.serving.top_labels import rescore_stored_rows
 from coverset.tables.schema import Label
 from coverset.tables.source import Reading, Source
 
@@ -24,16 +27,24 @@ from coverset.tables.source import Reading, Source
 # of memory that a single row finds out of the processor's cache.
 _SECONDS_PER_CELL, _SECONDS_PER_LABEL, _SECONDS_PER_BYTE = 2e-8, 5e-8, 1e-11
 
+# The sets, and as far as they apply the probabilities, strata, typicality and decided labels.
+_Answers = tuple[Sets, Any, Any, Any, Any]
+
 
 class SetOptions(Options):
     alpha: Alpha | None = Field(
         None, title="α", description="The miss rate; the version's by default."
     )
     allow_empty: bool = Field(False, description="Leave empty sets empty, as the paper does.")
+    max_error: Alpha | None = Field(
+        None,
+        title="Decide up to an error of",
+        description="Adds `decisions`, with at most this share wrong; the version's by default.",
+    )
 
 
 class PredictOptions(SetOptions):
-    include: list[Literal["probabilities", "p_values", "u"]] = Field(
+    include: list[Literal["probabilities", "p_values", "u", "typicality"]] = Field(
         default_factory=list,
         fail_fast=True,
         description="Extras to return. Matrices are in `classes` order.",
@@ -51,6 +62,8 @@ class Prediction:
     probabilities: Floats | None
     # Each row's stratum, where that does not depend on its label.
     strata: Ints | None
+    typicality: Floats | None
+    decisions: Decisions | None
 
 
 class Predictor:
@@ -60,7 +73,8 @@ class Predictor:
         self.version, self._box, self._limits = loaded.version, loaded.box, loaded.limits
         self.record, self.calibrator = loaded.calibrated
         self.classes: tuple[Label, ...] = loaded.version.record.box.classes
-        self._spec = self.calibrator.spec
+        self._spec, self._blobs = self.calibrator.spec, loaded.blobs
+        self._rescoring = threading.Lock()
         self._hashes_numbers = self._spec.randomization == "hashed" and self.record.u_gain is None
         self._chunk_rows = chunk_rows(self._box, len(self.classes))
 
@@ -71,8 +85,24 @@ class Predictor:
         self._seconds_per_row = np.inf if model is None else model + counting + reading
         self._seconds_per_call = _SECONDS_PER_BYTE * self._box.nbytes
 
-    def seconds_for(self, n_rows: int) -> float:
+    def seconds_for(self, n_rows: int, options: PredictOptions) -> float:
+        level, decider = options.max_error or self._spec.max_error, self.calibrator.decider
+        if decider is None:
+            if level or "typicality" in options.include:
+                return np.inf
+        elif level and not decider.knows(level):
+            return np.inf
         return self._seconds_per_call + n_rows * self._seconds_per_row
+
+    @property
+    def decider(self) -> Decider:
+        """It may have to run the model on all the stored rows."""
+        if (decider := self.calibrator.decider) is not None:
+            return decider
+        with self._rescoring:
+            return self.calibrator.decider or self.calibrator.learn_to_decide(
+                rescore_stored_rows(self._blobs, self.record, self._box, self.calibrator)
+            )
 
     def predict(self, source: Source, options: PredictOptions) -> Prediction:
         return self.answer(source.read(self.record.schema, self.classes), options)
@@ -85,27 +115,36 @@ class Predictor:
         u = calibrator.randomizer.u(features_of(table, exact=self._hashes_numbers), reading.u)
         if (groups := self._groups(reading)) is not None:
             short = calibrator.short_groups(alpha, groups)
-        known = reading, alpha, guarantee, u, [*reading.warnings, *short]
+        level = options.max_error or self._spec.max_error
         if len(u) <= self._chunk_rows:
             outputs = outputs_of(
                 self._box, table, reading.locate, logits=self.record.tempers_logits
             )
-            return Prediction(*known, *self._decide(outputs, u, groups, alpha, options))
-        pieces = (
-            self._decide(*chunk, alpha, options) for chunk in self._chunks(reading, u, groups)
+            sets, *columns, labels = self._decide(outputs, u, groups, alpha, level, options)
+        else:
+            chunks = self._chunks(reading, u, groups)
+            pieces = (self._decide(*chunk, alpha, level, options) for chunk in chunks)
+            parts, *others = zip(*pieces, strict=True)
+            sets = Sets(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+            *columns, labels = (
+                None if each[0] is None else np.concatenate(each) for each in others
+            )
+        warnings, decisions = [*reading.warnings, *short], None
+        if level and labels is not None:
+            decisions = Decisions(labels, self.decider.rule(level).guarantee)
+            warnings += self.decider.warnings(level, groups and groups.names)
+        means, strata, typicality = columns
+        return Prediction(
+            reading, alpha, guarantee, u, warnings, sets, means, strata, typicality, decisions
         )
-        parts, *others = zip(*pieces, strict=True)
-        sets = Sets(*(np.concatenate(field) for field in zip(*parts, strict=True)))
-        means, strata = (None if each[0] is None else np.concatenate(each) for each in others)
-        return Prediction(*known, sets, means, strata)
 
     def sweep(
-        self, reading: Reading, u: Floats, alphas: Sequence[float], allow_empty: bool
-    ) -> Iterator[list[Sets]]:
-        """For one chunk of rows after another, the sets at each α."""
+        self, reading: Reading, u: Floats, levels: Sequence[float], allow_empty: bool
+    ) -> Iterator[list[_Answers]]:
+        """For one chunk of rows after another, the answers with each level as α and `max_error`."""
         options = PredictOptions.model_construct(allow_empty=allow_empty)
         for chunk in self._chunks(reading, u, self._groups(reading)):
-            yield [self._decide(*chunk, alpha, options)[0] for alpha in alphas]
+            yield [self._decide(*chunk, each, each, options) for each in levels]
 
     def _groups(self, reading: Reading) -> Groups | None:
         column = self._spec.group_by
@@ -126,8 +165,9 @@ class Predictor:
         u: Floats,
         groups: Groups | None,
         alpha: float,
+        max_error: float | None,
         options: PredictOptions,
-    ) -> tuple[Sets, Floats | None, Ints | None]:
+    ) -> _Answers:
         probabilities = self.calibrator.prepare(outputs)
         strata = self.calibrator.strata_of(probabilities, groups)
         sets = self.calibrator.calibration.predict(
@@ -139,5 +179,13 @@ class Predictor:
             p_values="p_values" in options.include,
             check_input=False,
         )
-        wanted = "probabilities" in options.include
-        return sets, average_models(probabilities) if wanted else None, strata
+        if not (max_error or options.include):
+            return sets, None, strata, None, None
+        mean = probabilities[0] if len(probabilities) == 1 else average_models(probabilities)
+        return (
+            sets,
+            mean if "probabilities" in options.include else None,
+            strata,
+            self.decider.typicality(mean) if "typicality" in options.include else None,
+            self.decider.decide(mean, strata, max_error) if max_error else None,
+        )

@@ -99,6 +99,7 @@ def _version(version: Version) -> None:
             "columns": version.columns,
             "target": _target(version.guarantee),
             "score": version.score,
+            "decides at max error": version.max_error,
             "calibration rows": version.n,
             "mean size": version.mean_size,
             "went live": version.activated,
@@ -183,10 +184,15 @@ def _evaluation(report: Evaluation) -> None:
             "worst slab": slab and f"{slab.coverage:.3f} on {slab.n:,} rows",
             "mean size": report.mean_size,
             "single labels": report.singleton_rate,
+            "single labels wrong": report.singleton_error,
+            "decided": report.decided_rate,
+            "decided wrong": report.decided_error,
+            "its 95% interval": report.decided_error_interval,
         }
     )
     _breakdown("label", [(each.label, each) for each in report.by_label])
     _breakdown("group", [(each.group, each) for each in report.by_group])
+    _breakdown("top probability", [(each.difficulty, each) for each in report.by_difficulty])
     _breakdown("set size", [(each.size, each) for each in report.by_size])
     for column, parts in report.by_column.items():
         _breakdown(column, [(each.value, each) for each in parts])
@@ -197,6 +203,15 @@ def _dry_run(result: DryRun) -> None:
     _facts({"target": _target(result.guarantee), "rows": result.n, "threshold": result.threshold})
     trials = {"candidate": result.candidate, "live": result.live}
     _breakdown("held out", [(name, trial) for name, trial in trials.items() if trial])
+    if result.alternatives:
+        print()
+        _print(
+            ["scope", "score", "coverage", "of hard rows", "mean size", "single labels"],
+            [
+                (a.scope, a.score, a.coverage, a.hard_row_coverage, a.mean_size, a.singleton_rate)
+                for a in result.alternatives
+            ],
+        )
 
 
 @display.register

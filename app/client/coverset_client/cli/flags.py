@@ -15,8 +15,10 @@ PUSH: dict[str, Any] = {
         Option(help="The share of sets that may miss their true label. By default, 0.1."),
     ],
     "score": Annotated[
-        Literal["aps", "lac", "raps", "saps", "top_k"] | None,
-        Option(help="How a label's plausibility is measured. By default, aps."),
+        str | None,
+        Option(
+            help="How a label's plausibility is measured, or `auto` for the smallest sets. By default, aps. [aps or lac or raps or saps or top_k or auto]"
+        ),
     ],
     "raps_lambda": Annotated[
         str | None,
@@ -27,10 +29,20 @@ PUSH: dict[str, Any] = {
     "raps_k": Annotated[int | None, Option(help="The ranks free of the penalty; 5.")],
     "saps_lambda": Annotated[float | None, Option(help="The penalty per rank; 0.1.")],
     "scope": Annotated[
-        Literal["marginal", "label", "label_max", "group"] | None,
+        Literal["marginal", "label", "label_max", "group", "difficulty"] | None,
         Option(help="Where the promise holds. By default, marginal."),
     ],
     "group_by": Annotated[str | None, Option(help="The column that holds the groups.")],
+    "rare_labels": Annotated[
+        Literal["keep", "pool"] | None,
+        Option(
+            help="Labels with too few rows: `keep` them in every set, the default, or `pool` their rows."
+        ),
+    ],
+    "max_error": Annotated[
+        float | None,
+        Option(help="Adds `decisions`, of which at most this share is wrong. 0 turns it off."),
+    ],
     "randomization": Annotated[
         Literal["hashed", "fresh", "none"] | None,
         Option(help="Where each row's number u comes from. By default, hashed."),
@@ -39,7 +51,7 @@ PUSH: dict[str, Any] = {
     "confidence": Annotated[
         float | None,
         Option(
-            help="For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+            help="For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
         ),
     ],
     "temperature": Annotated[
@@ -65,8 +77,10 @@ CALIBRATE: dict[str, Any] = {
         Option(help="The share of sets that may miss their true label. By default, 0.1."),
     ],
     "score": Annotated[
-        Literal["aps", "lac", "raps", "saps", "top_k"] | None,
-        Option(help="How a label's plausibility is measured. By default, aps."),
+        str | None,
+        Option(
+            help="How a label's plausibility is measured, or `auto` for the smallest sets. By default, aps. [aps or lac or raps or saps or top_k or auto]"
+        ),
     ],
     "raps_lambda": Annotated[
         str | None,
@@ -77,10 +91,20 @@ CALIBRATE: dict[str, Any] = {
     "raps_k": Annotated[int | None, Option(help="The ranks free of the penalty; 5.")],
     "saps_lambda": Annotated[float | None, Option(help="The penalty per rank; 0.1.")],
     "scope": Annotated[
-        Literal["marginal", "label", "label_max", "group"] | None,
+        Literal["marginal", "label", "label_max", "group", "difficulty"] | None,
         Option(help="Where the promise holds. By default, marginal."),
     ],
     "group_by": Annotated[str | None, Option(help="The column that holds the groups.")],
+    "rare_labels": Annotated[
+        Literal["keep", "pool"] | None,
+        Option(
+            help="Labels with too few rows: `keep` them in every set, the default, or `pool` their rows."
+        ),
+    ],
+    "max_error": Annotated[
+        float | None,
+        Option(help="Adds `decisions`, of which at most this share is wrong. 0 turns it off."),
+    ],
     "randomization": Annotated[
         Literal["hashed", "fresh", "none"] | None,
         Option(help="Where each row's number u comes from. By default, hashed."),
@@ -89,7 +113,7 @@ CALIBRATE: dict[str, Any] = {
     "confidence": Annotated[
         float | None,
         Option(
-            help="For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+            help="For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
         ),
     ],
     "temperature": Annotated[
@@ -119,8 +143,10 @@ REFIT: dict[str, Any] = {
         Option(help="The share of sets that may miss their true label. By default, 0.1."),
     ],
     "score": Annotated[
-        Literal["aps", "lac", "raps", "saps", "top_k"] | None,
-        Option(help="How a label's plausibility is measured. By default, aps."),
+        str | None,
+        Option(
+            help="How a label's plausibility is measured, or `auto` for the smallest sets. By default, aps. [aps or lac or raps or saps or top_k or auto]"
+        ),
     ],
     "raps_lambda": Annotated[
         str | None,
@@ -131,10 +157,20 @@ REFIT: dict[str, Any] = {
     "raps_k": Annotated[int | None, Option(help="The ranks free of the penalty; 5.")],
     "saps_lambda": Annotated[float | None, Option(help="The penalty per rank; 0.1.")],
     "scope": Annotated[
-        Literal["marginal", "label", "label_max", "group"] | None,
+        Literal["marginal", "label", "label_max", "group", "difficulty"] | None,
         Option(help="Where the promise holds. By default, marginal."),
     ],
     "group_by": Annotated[str | None, Option(help="The column that holds the groups.")],
+    "rare_labels": Annotated[
+        Literal["keep", "pool"] | None,
+        Option(
+            help="Labels with too few rows: `keep` them in every set, the default, or `pool` their rows."
+        ),
+    ],
+    "max_error": Annotated[
+        float | None,
+        Option(help="Adds `decisions`, of which at most this share is wrong. 0 turns it off."),
+    ],
     "randomization": Annotated[
         Literal["hashed", "fresh", "none"] | None,
         Option(help="Where each row's number u comes from. By default, hashed."),
@@ -143,7 +179,7 @@ REFIT: dict[str, Any] = {
     "confidence": Annotated[
         float | None,
         Option(
-            help="For split: the probability that this very calibration covers 1 − α. 0 turns it off."
+            help="For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
         ),
     ],
     "temperature": Annotated[
@@ -190,10 +226,14 @@ PREDICT: dict[str, Any] = {
     "allow_empty": Annotated[
         bool | None, Option("--allow-empty", help="Leave empty sets empty, as the paper does.")
     ],
+    "max_error": Annotated[
+        float | None,
+        Option(help="Adds `decisions`, with at most this share wrong; the version's by default."),
+    ],
     "include": Annotated[
         list[str] | None,
         Option(
-            help="Extras to return. Matrices are in `classes` order. One of probabilities, p_values, u. Repeat it for more."
+            help="Extras to return. Matrices are in `classes` order. One of probabilities, p_values, u, typicality. Repeat it for more."
         ),
     ],
 }
@@ -206,6 +246,10 @@ EVALUATE: dict[str, Any] = {
     "allow_empty": Annotated[
         bool | None, Option("--allow-empty", help="Leave empty sets empty, as the paper does.")
     ],
+    "max_error": Annotated[
+        float | None,
+        Option(help="Adds `decisions`, with at most this share wrong; the version's by default."),
+    ],
     "by": Annotated[
         list[str] | None,
         Option(
@@ -213,6 +257,12 @@ EVALUATE: dict[str, Any] = {
         ),
     ],
     "seed": Annotated[int | None, Option(help="Seeds the search for the worst slab.")],
+    "new_labels": Annotated[
+        bool | None,
+        Option(
+            "--new-labels", help="Take labels that the model lacks, and count their rows as missed."
+        ),
+    ],
 }
 FEEDBACK: dict[str, Any] = {
     "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import BadParameter, Option
 
+from coverset_client.answers import Evaluation
 from coverset_client.cli import flags
 from coverset_client.cli.session import (
     VERSION,
@@ -70,19 +71,61 @@ def evaluate(
             "is below this, such as 0.87."
         ),
     ] = None,
+    max_size: Annotated[
+        float | None, Option(help="Exit with 3 if the sets' mean size is above this.")
+    ] = None,
+    min_decided_rate: Annotated[
+        float | None, Option(help="Exit with 3 if the share of rows decided is below this.")
+    ] = None,
+    max_decided_error: Annotated[
+        float | None, Option(help="Exit with 3 if the share of wrong decisions is above this.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Measure coverage on rows that the version has never seen."""
-    if min_coverage is not None and not 0 <= min_coverage <= 1:
-        raise BadParameter("--min-coverage is a share from 0 to 1, such as 0.87.")
+    shares = {
+        "--min-coverage": min_coverage,
+        "--min-decided-rate": min_decided_rate,
+        "--max-decided-error": max_decided_error,
+    }
+    for flag, share in shares.items():
+        if share is not None and not 0 <= share <= 1:
+            raise BadParameter(f"{flag} is a share from 0 to 1, such as 0.87.")
+    if max_size is not None and not max_size > 0:
+        raise BadParameter("--max-size is a number of labels, such as 1.5.")
     with working("Evaluating"):
         report = session.client.evaluate(name, file, labels, **options)
     session.show(report)
-    if min_coverage is None:
+    if min_coverage is not None:
+        _require_coverage(report, min_coverage)
+    if max_size is not None and report.mean_size > max_size:
+        leave(Status.UNDERCOVERING, f"The mean size {report.mean_size:.6g} is above {max_size}.")
+    if min_decided_rate is not None or max_decided_error is not None:
+        _require_decisions(report, min_decided_rate or 0, max_decided_error)
+
+
+def _require_decisions(report: Evaluation, least_rate: float, most_error: float | None) -> None:
+    rate, error = report.decided_rate, report.decided_error
+    if rate is None:
+        raise BadParameter("The version makes no decisions. Give --max-error too.")
+    if rate < least_rate:
+        leave(Status.UNDERCOVERING, f"The share decided, {rate:.6g}, is below {least_rate}.")
+    if most_error is None:
         return
+    if error is not None and error > most_error:
+        leave(Status.UNDERCOVERING, f"The decided error {error:.6g} is above {most_error}.")
+    for each in report.by_group:
+        # Among many small groups, some always lie above any level by chance.
+        if each.decided_error_interval and each.decided_error_interval[0] > most_error:
+            found = f"{stratum_name(each.group)} ({each.decided_error:.3f})"
+            leave(Status.UNDERCOVERING, f"The decided error is above {most_error} for {found}.")
+
+
+def _require_coverage(report: Evaluation, min_coverage: float) -> None:
     if report.coverage < min_coverage:
         leave(Status.UNDERCOVERING, f"Coverage {report.coverage:.6g} is below {min_coverage}.")
     by_group: dict[Any, float] = {each.group: each.coverage for each in report.by_group}
+    by_group |= {each.difficulty: each.coverage for each in report.by_difficulty}
     by_stratum = by_group or {each.label: each.coverage for each in report.by_label}
     # Among many small strata, some always lie under any level by chance.
     if short := [each for each in report.verdict.strata if by_stratum[each] < min_coverage]:

@@ -49,7 +49,8 @@ async def answer(
     if len(body) > LARGE_BODY_BYTES:
         return await runtime.offload(lambda: read(*arguments).run(answerer))
     call = read(*arguments)
-    if call.n_rows is not None and answerer.predictor.seconds_for(call.n_rows) < INLINE_SECONDS:
+    seconds_for = answerer.predictor.seconds_for
+    if call.n_rows is not None and seconds_for(call.n_rows, call.choices) < INLINE_SECONDS:
         return call.run(answerer)
     return await runtime.offload(call.run, answerer)
 

@@ -54,9 +54,11 @@ def read_inference(body: bytes, headers: Headers, schema: Schema, limits: Limits
     choices = PredictOptions(
         alpha=parameters.alpha,
         allow_empty=parameters.allow_empty,
-        include=[name for name in is_binary if name in ("probabilities", "p_values")],
+        max_error=parameters.max_error,
+        include=[name for name in is_binary if name in ("probabilities", "p_values", "typicality")],
     )
-    return Call(source, n_rows, choices, partial(_write, request.id, is_binary))
+    write = partial(_write, request.id, is_binary, not request.outputs)
+    return Call(source, n_rows, choices, write)
 
 
 def _output(
@@ -64,6 +66,10 @@ def _output(
 ) -> tuple[Datatype, NDArray[Any] | list[str]]:
     if name == "sets":
         return "BOOL", prediction.sets.as_mask()
+    if name == "decisions":
+        if prediction.decisions is None:
+            raise InvalidInput("The output `decisions` needs the parameter `max_error`.")
+        return "INT64", prediction.decisions.labels
     if name != "classes":
         return "FP64", getattr(prediction.sets if name == "p_values" else prediction, name)
     datatype = classes_datatype(classes)
@@ -77,6 +83,9 @@ def _parameters(prediction: Prediction) -> dict[str, Any]:
     parameters = {"alpha": prediction.alpha, **vars(prediction.guarantee)}
     if parameters["proven"] is None:
         del parameters["proven"]
+    if prediction.decisions is not None:
+        promise = vars(prediction.decisions.guarantee)
+        parameters |= {f"decision_{name}": value for name, value in promise.items()}
     if prediction.warnings:
         lines = [f"{warning.code}: {warning.message}" for warning in prediction.warnings]
         parameters["warnings"] = "\n".join(lines)
@@ -86,9 +95,12 @@ def _parameters(prediction: Prediction) -> dict[str, Any]:
 def _write(
     request_id: str | None,
     is_binary: dict[OutputName, bool],
+    as_usual: bool,
     answerer: Answerer,
     prediction: Prediction,
 ) -> Response:
+    if as_usual and prediction.decisions is not None:
+        is_binary = is_binary | {"decisions": is_binary["sets"]}
     outputs, buffers = [], []
     for name, binary in is_binary.items():
         datatype, values = _output(name, answerer.predictor.classes, prediction)

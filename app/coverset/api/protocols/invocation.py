@@ -8,7 +8,7 @@ from fastapi import Response
 
 from coverset.api.answers import Answerer
 from coverset.api.protocols.calls import Call, Headers, check_names, count_rows, source_of_columns
-from coverset.api.protocols.messages import Invocation, SetParameters, SplitFrame
+from coverset.api.protocols.messages import Invocation, SplitFrame
 from coverset.errors import InvalidInput, quote
 from coverset.serving.predictor import Prediction, PredictOptions
 from coverset.settings import Limits
@@ -20,7 +20,6 @@ from coverset.tables.source import Reading, Source
 
 _FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _FILE_TYPES = ("text/csv", "application/vnd.apache.parquet")
-_NO_PARAMETERS = SetParameters()
 _ONE_FORM = f"Send a JSON object with exactly one of {', '.join(_FORMS)}."
 
 
@@ -34,8 +33,7 @@ def read_invocation(body: bytes, headers: Headers, schema: Schema, limits: Limit
     if len(given) != 1:
         raise InvalidInput(_ONE_FORM)
     source, n_rows = _read_rows(given[0], getattr(request, given[0]), schema, limits)
-    parameters = request.params or _NO_PARAMETERS
-    choices = PredictOptions(alpha=parameters.alpha, allow_empty=parameters.allow_empty)
+    choices = PredictOptions(**(vars(request.params) if request.params else {}))
     return Call(source, n_rows, choices, _write)
 
 
@@ -92,6 +90,8 @@ def _read_columns(data: dict[str, Any], schema: Schema, limits: Limits) -> tuple
 
 def _write(answerer: Answerer, prediction: Prediction) -> Response:
     answer: dict[str, Any] = {"predictions": answerer.label_lists(prediction.sets)}
+    if prediction.decisions is not None:
+        answer |= answerer.decision_fields(prediction.decisions)
     if prediction.warnings:
         answer["warnings"] = prediction.warnings
     return Response(orjson.dumps(answer), 200, answerer.csv_headers(prediction), "application/json")

@@ -6,9 +6,11 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from pydantic.json_schema import models_json_schema
 
 from coverset.api.schemas.requests import Cell, Label, example
+from coverset.conformal.decisions import DecisionGuarantee
 from coverset.conformal.options import Method, Scope
 from coverset.errors import ResultWarning
-from coverset.fields import Alpha, Options
+from coverset.fields import Options
+from coverset.serving.predictor import SetOptions
 
 Datatype = Literal[
     "BOOL",
@@ -25,7 +27,7 @@ Datatype = Literal[
     "FP64",
     "BYTES",
 ]
-OutputName = Literal["sets", "classes", "probabilities", "p_values", "u"]
+OutputName = Literal["sets", "classes", "probabilities", "p_values", "u", "typicality", "decisions"]
 Size = Annotated[int, Field(ge=0, strict=True)]
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -33,12 +35,7 @@ _UNUSED = "Stock clients send this. It has no effect."
 _FLOWER = [5.1, 3.4, 1.5, 0.2]
 
 
-class SetParameters(Options):
-    alpha: Alpha | None = Field(None, description="The miss rate; the version's by default.")
-    allow_empty: bool = False
-
-
-class InferenceParameters(SetParameters):
+class InferenceParameters(SetOptions):
     binary_data_output: bool = False
     content_type: str | None = Field(None, description=_UNUSED)
     headers: Any = Field(None, description=_UNUSED)
@@ -85,7 +82,9 @@ class InferenceRequest(Options):
         min_length=1, description="One tensor of rows × columns, or one named for each column."
     )
     outputs: Annotated[list[RequestedOutput], Field(fail_fast=True)] | None = Field(
-        None, description="`sets` and `classes`."
+        None,
+        description="`sets` and `classes`, and under a `max_error` also `decisions`: "
+        "each row's position in `classes`, or −1.",
     )
 
 
@@ -106,6 +105,10 @@ class AnswerParameters(BaseModel):
     scope: Scope
     target: float
     proven: float | None = Field(None, description="Absent where no theorem applies.")
+    decision_max_error: float | None = None
+    decision_confidence: float | None = None
+    decision_proven: bool | None = None
+    decision_expected_share: float | None = None
     warnings: str | None = Field(None, description="A line of `code: message` for each.")
 
 
@@ -136,11 +139,13 @@ class Invocation(Options):
     dataframe_records: SkipValidation[list[dict[str, Cell]] | None] = None
     instances: Any = Field(None, description="A list of rows or of records.")
     inputs: Any = Field(None, description="As `instances`, or an object with a list per column.")
-    params: SetParameters | None = None
+    params: SetOptions | None = None
 
 
 class Predictions(BaseModel):
     predictions: list[list[Label]] = Field(description="Sets, most probable label first.")
+    decisions: list[Label | None] | None = Field(None, description="Only under a `max_error`.")
+    decision_guarantee: DecisionGuarantee | None = None
     warnings: list[ResultWarning] | None = Field(None, description="Absent if there are none.")
 
 

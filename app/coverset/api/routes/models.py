@@ -14,14 +14,13 @@ from coverset.api.schemas.requests import ColumnOption, Draws, example
 from coverset.blackbox.declaration import Declaration
 from coverset.blackbox.kinds.sklearn import draft_upload
 from coverset.blackbox.sklearn.upload.sandbox import inspect_model
-from coverset.conformal.diagnostics.profile import Profile
 from coverset.errors import InvalidInput
 from coverset.fields import Count, Options
 from coverset.registry import queries, records
 from coverset.service import register
 from coverset.service.activation import not_moved
 from coverset.service.options import ActivationOptions
-from coverset.serving.predictor import Predictor
+from coverset.service.profile import Profile, version_profile
 from coverset.tables.read.files.options import FileOptions
 
 router = new_router("models")
@@ -135,8 +134,9 @@ async def get_version(runtime: Running, name: ModelName, number: Number) -> resp
 
 @router.get("/models/{name}/versions/{number}/profile")
 async def get_profile(runtime: Running, name: ModelName, number: Number) -> Profile:
-    """The histogram of a version's scores, and its mean set size against α."""
-    return (await runtime.load(name, str(number))).derive(Predictor).record.profile
+    """The histogram of a version's scores, its mean set size against α, and the share that it
+    decides against `max_error`."""
+    return await runtime.offload(version_profile, await runtime.load(name, str(number)))
 
 
 @router.delete("/models/{name}/versions/{number}", status_code=204)

@@ -86,6 +86,8 @@ def _metadata(runtime: Runtime, name: str, selector: str) -> ModelMetadata:
             TensorMetadata(name="classes", datatype=classes_datatype(classes), shape=by_class[1:]),
             TensorMetadata(name="probabilities", datatype="FP64", shape=by_class),
             TensorMetadata(name="p_values", datatype="FP64", shape=by_class),
+            TensorMetadata(name="typicality", datatype="FP64", shape=[-1]),
+            TensorMetadata(name="decisions", datatype="INT64", shape=[-1]),
             TensorMetadata(name="u", datatype="FP64", shape=[-1]),
         ],
     )

@@ -61,7 +61,7 @@ async def predict_set(
     """For each row, a set of labels that holds the true one with the promised probability."""
     answerer = (await runtime.load(name, version or LIVE)).derive(Answerer)
     rows = body.rows or body.records
-    quick = type(rows) is list and answerer.predictor.seconds_for(len(rows)) < INLINE_SECONDS
+    quick = type(rows) is list and answerer.predictor.seconds_for(len(rows), body) < INLINE_SECONDS
     if not quick or (body.ids and len(body.ids) > _INLINE_IDS):
         return await runtime.offload(_answer, runtime, answerer, body)
     prediction = answerer.predict(body.source(runtime.settings), body)

@@ -1,5 +1,6 @@
 """Models, versions and jobs as callers see them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
@@ -73,6 +74,10 @@ class Version(_AsTuned):
     mean_size: float | None = Field(None, description="Of the calibration rows' own sets.")
     guarantee: Guarantee | None = None
     coverage_floor: CoverageFloor | None = None
+    difficulty_edges: list[float] | None = Field(
+        None, description="For the scope difficulty, the top probabilities that part its strata."
+    )
+    pooled_labels: list[Label] | None = Field(None, description="For `rare_labels: pool`.")
     classes: list[Label]
     columns: list[str] = Field(description="In the order that `rows` follow.")
     column_details: list[ColumnDetail]
@@ -100,18 +105,26 @@ class Version(_AsTuned):
                 "created_at": version.created_at,
                 "activated": record.activated,
                 "warnings": record.warnings,
-                **(_calibration_fields(record.calibration) if record.calibration else {}),
+                **(
+                    _calibration_fields(record.calibration, box.classes)
+                    if record.calibration
+                    else {}
+                ),
                 **more,
             },
             from_attributes=True,
         )
 
 
-def _calibration_fields(calibration: records.CalibrationRecord) -> dict[str, Any]:
+def _calibration_fields(
+    calibration: records.CalibrationRecord, classes: Sequence[Label]
+) -> dict[str, Any]:
     options, method, floor = calibration.options, calibration.method, calibration.coverage_floor
     target = guarantees.target_coverage(options.alpha)
     return {
         **calibration.tuned(options),
+        "difficulty_edges": calibration.difficulty_edges if options.scope == "difficulty" else None,
+        "pooled_labels": options.rare_labels and [classes[at] for at in calibration.pooled],
         "method": method,
         "n": calibration.n,
         "threshold": calibration.threshold,

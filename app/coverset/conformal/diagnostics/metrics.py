@@ -25,6 +25,28 @@ class Summary(Coverage):
     singleton_rate: float
 
 
+@dataclass(frozen=True)
+class DecidedFigures:
+    """The share of rows decided, and the share of those that are wrong; null if there are none."""
+
+    decided_rate: float | None
+    decided_error: float | None
+    decided_error_interval: tuple[float, float] | None
+
+
+def decided_figures(n: int, n_decided: int, n_wrong: int) -> DecidedFigures:
+    if not n_decided:
+        return DecidedFigures(0.0, None, None)
+    lower, upper = exact_interval(n_wrong, n_decided)
+    return DecidedFigures(n_decided / n, n_wrong / n_decided, (float(lower), float(upper)))
+
+
+def singleton_error(covered: Bools, sizes: Ints) -> float | None:
+    """The share of the sets of one label that are wrong."""
+    missed = ~covered[sizes == 1]
+    return float(missed.mean()) if len(missed) else None
+
+
 def exact_interval(
     successes: ArrayLike, n: ArrayLike, level: float = 0.95
 ) -> tuple[Floats, Floats]:

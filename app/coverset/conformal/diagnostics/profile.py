@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coverset.arrays import Floats, Ints
+from coverset.conformal.diagnostics.metrics import singleton_error
 from coverset.conformal.thresholds import Calibration
 
 CURVE_ALPHAS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
@@ -23,6 +24,8 @@ class Profile:
     mean_sizes: tuple[float, ...]
     score_edges: tuple[float, ...]
     score_counts: tuple[int, ...]
+    # At each α, the share of the sets of one label that are wrong.
+    singleton_errors: tuple[float | None, ...] = ()
 
     def size_at(self, alpha: float) -> float:
         if alpha in self.alphas:
@@ -35,6 +38,7 @@ def profile_of(
     alpha: float,
     plausibilities: Floats,
     probabilities: Floats,
+    labels: Ints,
     u: Floats,
     strata: Ints | None,
 ) -> Profile:
@@ -42,14 +46,15 @@ def profile_of(
     step = -(-probabilities.size // _MOST_CELLS)
     some, some_u = np.ascontiguousarray(probabilities[None, ::step]), u[::step].copy()
     groups = None if strata is None else strata[::step].copy()
-    sizes = {
-        level: float(as_split.predict(some, some_u, level, groups=groups).sizes.mean())
-        for level in sorted({*CURVE_ALPHAS, alpha})
-    }
+    sizes, errors = {}, []
+    for level in sorted({*CURVE_ALPHAS, alpha}):
+        sets = as_split.predict(some, some_u, level, groups=groups)
+        sizes[level] = float(sets.sizes.mean())
+        errors.append(singleton_error(sets.cover(labels[::step]), sets.sizes))
     scores = 1 - plausibilities
     span = min(0.0, scores.min()), max(1.0, scores.max())
     counts, edges = (tuple(each.tolist()) for each in np.histogram(scores, _HISTOGRAM_BINS, span))
-    return Profile(sizes[alpha], tuple(sizes), tuple(sizes.values()), edges, counts)
+    return Profile(sizes[alpha], tuple(sizes), tuple(sizes.values()), edges, counts, tuple(errors))
 
 
 def for_method(

@@ -17,10 +17,10 @@ _RISK = 0.02
 
 @dataclass(frozen=True)
 class Verdict:
-    """On the promise that was made: overall, and for each label or group where that is the scope.
+    """On the promise that was made: overall, and for each label, group or difficulty of the scope.
 
     `unlucky` is a significant shortfall that a sound calibration of this size may have by chance.
-    `strata` are the labels or groups that undercover, and `unlucky_strata` those that are unlucky.
+    `strata` are those that undercover, and `unlucky_strata` those that are unlucky.
     """
 
     status: Literal["ok", "unlucky", "undercovering"]
@@ -35,7 +35,7 @@ def judge(
     strata: Ints | None,
     names: Sequence[Any],
 ) -> Verdict:
-    """Strata past `names` are those that the calibration lacked."""
+    """Strata past `names` are those that the calibration lacked. Negative ones have no promise."""
     target, n = guarantees.target_coverage(alpha), calibration.n
     whole = np.zeros(len(covered), np.int64)
     below = strata_below(covered, whole, target)
@@ -44,7 +44,8 @@ def judge(
     )
     short = failing = np.empty(0, np.int64)
     if strata is not None:
-        strata, names = np.minimum(strata, len(names)), [*names, None]
+        covered, strata = covered[strata >= 0], np.minimum(strata[strata >= 0], len(names))
+        names = [*names, None]
         sizes, ranks = (
             np.append(calibration.stratum_sizes, 0),
             np.append(calibration.ranks(alpha), 1),

@@ -6,7 +6,7 @@ import numpy as np
 
 from coverset.arrays import Floats, Ints
 from coverset.conformal import guarantees
-from coverset.conformal.strata import Strata
+from coverset.conformal.strata import ByPooledLabel, Strata
 from coverset.conformal.thresholds import Calibration
 from coverset.errors import ResultWarning, quote_some
 
@@ -36,6 +36,17 @@ def short_strata(
     return (ResultWarning("too_few_rows", message),)
 
 
+def about_strata(calibration: Calibration, alpha: float, strata: Strata) -> _Warnings:
+    short = short_strata(calibration, alpha, strata.names, strata, strata.of_labels)
+    if not isinstance(strata, ByPooledLabel):
+        return short
+    message = (
+        f"The labels {quote_some([strata.names[at] for at in strata.pooled])} have too few rows, "
+        "so they share one threshold. The promise is not proven for any one of them."
+    )
+    return (*short, ResultWarning("labels_pooled", message))
+
+
 def fitting_warnings(
     calibration: Calibration,
     alpha: float,
@@ -48,7 +59,7 @@ def fitting_warnings(
 ) -> _Warnings:
     ruled_out = probabilities[np.arange(len(labels)), labels] == 0
     return (
-        *short_strata(calibration, alpha, strata.names, strata),
+        *about_strata(calibration, alpha, strata),
         *_absent_classes(labels, classes),
         *_zero_probabilities(
             calibration, alpha, (0 * labels if row_strata is None else row_strata)[ruled_out]

@@ -14,6 +14,7 @@ export const SCOPES = {
   label: "for each true label",
   label_max: "for each true label",
   group: "for each group",
+  difficulty: "for hard and easy rows alike",
 };
 
 // In the order of urgency.
