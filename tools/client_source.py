@@ -30,7 +30,7 @@ _REQUESTS = {
 _ARGUMENTS = {"rows", "records", "file", "model", "kind", "classes", "labels", "dry_run"}
 _ARGUMENTS |= {"label_column", "id_column"}
 # A list, an array or a column's name.
-_PER_ROW = {"ids", "groups", "u"}
+_PER_ROW = {"ids", "groups", "u", "outputs"}
 
 
 def _alternatives(schema: Schema, document: Schema) -> Iterator[Schema]:

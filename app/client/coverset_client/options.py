@@ -62,6 +62,8 @@ class PushOptions(TypedDict, total=False):
 
 class CalibrateOptions(TypedDict, total=False):
     columns: Sequence[str] | None
+    outputs: Any
+    "In place of `rows`, for the kinds probabilities and logits: each row's scores by label, of which some may be left out. `records` then holds any columns to group by."
     from_feedback: Mapping[str, Any] | None
     "In place of rows and labels: served rows that have late labels."
     alpha: float | None
@@ -167,6 +169,8 @@ class RefitOptions(TypedDict, total=False):
 
 class PredictOptions(TypedDict, total=False):
     columns: Sequence[str] | None
+    outputs: Any
+    "In place of `rows`, for the kinds probabilities and logits: each row's scores by label, of which some may be left out. `records` then holds any columns to group by."
     alpha: float | None
     "The miss rate; the version's by default."
     allow_empty: bool | None
@@ -191,6 +195,8 @@ class PredictOptions(TypedDict, total=False):
 
 class EvaluateOptions(TypedDict, total=False):
     columns: Sequence[str] | None
+    outputs: Any
+    "In place of `rows`, for the kinds probabilities and logits: each row's scores by label, of which some may be left out. `records` then holds any columns to group by."
     alpha: float | None
     "The miss rate; the version's by default."
     allow_empty: bool | None

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from coverset_client.cli import model_commands, prediction_commands
+from coverset_client.wrap.command import wrap
 
 app = typer.Typer(
     help="Sets of labels that hold the true one with a promised probability.",
@@ -72,6 +73,7 @@ def examples(folder: Annotated[Path, typer.Argument()] = Path("examples")) -> No
 for command in (
     model_commands.fit,
     model_commands.push,
+    wrap,
     model_commands.calibrate,
     prediction_commands.predict,
     prediction_commands.evaluate,

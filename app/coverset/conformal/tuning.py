@@ -11,6 +11,8 @@ from coverset.conformal.scores import Score
 # These bound it, in units of the usual lead of a row's first logit over its second.
 _TEMPERATURE_BOUNDS = (1 / 30, 1e4)
 _LARGEST_FLOOR = 1e-6
+# A logit this low stands for −∞.
+_MASKED = -1e38
 
 _RAPS_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 _RAPS_FREE_RANKS = (1, 2, 3, 5)
@@ -67,6 +69,8 @@ def fit_temperature(outputs: Floats, labels: Ints, *, logits: bool = False) -> f
         floor = np.min(outputs, where=outputs > 0, initial=_LARGEST_FLOOR)
         outputs = np.log(np.maximum(outputs, floor), dtype=np.float64)
     behind = outputs - outputs.max(axis=1, keepdims=True)
+    # Likewise for a masked logit, which would otherwise outweigh all the other rows.
+    behind = np.maximum(behind, np.min(behind, where=outputs > _MASKED, initial=0) or -1)
     leads = -np.partition(behind, -2, axis=1)[:, -2]
     if not leads.any():
         return 1.0

@@ -9,6 +9,7 @@ import numpy as np
 from coverset.arrays import Floats
 from coverset.blackbox.base import BlackBox, Locator
 from coverset.blackbox.kinds import KINDS
+from coverset.blackbox.outputs.unlisted import true_labels_unlisted
 from coverset.conformal import CalibrationSpec, Calibrator
 from coverset.conformal.alternatives import needlessly_large
 from coverset.conformal.fitting import FitArguments, require_rows
@@ -50,7 +51,12 @@ def read_upload(
     spec, schema = resolve_spec(options, predecessor), base.box.schema
     if spec.group_by is not None:
         schema = with_column(schema, spec.group_by, source, (predecessor or base).schema)
-    reading = source.read(with_usual_names(schema, source, base.schema), base.box.classes)
+    schema = with_usual_names(schema, source, base.schema)
+    reading = KINDS[base.box.kind].read(source, schema, base.box.classes)
+    if reading.unlisted is not None:
+        groups = groups_of(reading.table, spec.group_by).codes if spec.group_by else None
+        strata = reading.labels if spec.scope in ("label", "label_max") else groups
+        reading.warnings += true_labels_unlisted(reading, spec.alpha, strata)
     return Upload(spec, reading, labelled_rows(reading, spec), picked_labels)
 
 

@@ -100,7 +100,8 @@ def _try_live(
     try:
         live = service.cache.get(name, LIVE)
         record = live.version.record
-        reading = some_rows(source.read(record.schema, record.box.classes), held)
+        read = live.derive(Predictor).read
+        reading = some_rows(read(source, record.schema, record.box.classes), held)
         refuse_seen_rows(service.registry.blobs, live.version, reading.table, labels_of(reading))
         fresh = live.calibrated[0].options.randomization == "fresh"
         return _try(live, reading if fresh else replace(reading, u=None), alpha)

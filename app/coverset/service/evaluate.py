@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from coverset.arrays import Ints
+from coverset.blackbox.outputs.unlisted import true_labels_unlisted
 from coverset.conformal.calibrator import Guarantee
 from coverset.conformal.decisions import UNDECIDED, DecisionGuarantee
 from coverset.conformal.diagnostics.metrics import (
@@ -128,7 +129,7 @@ def evaluate(
     for column in options.by:
         schema = with_column(schema, column, source)
     try:
-        reading = source.read(schema, predictor.classes, new_classes=options.new_labels)
+        reading = predictor.read(source, schema, predictor.classes, new_classes=options.new_labels)
     except UnknownLabel as error:
         raise error.with_way_to_count() from None
     if new := reading.classes[len(predictor.classes) :]:
@@ -203,7 +204,7 @@ def evaluate(
             gap(by_label), gap(by_size), {name: gap(parts) for name, parts in by_column.items()}
         ),
         curve=_curve(predictor, prediction, options),
-        warnings=prediction.warnings,
+        warnings=prediction.warnings + true_labels_unlisted(reading, prediction.alpha),
     )
 
 

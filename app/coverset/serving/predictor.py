@@ -10,6 +10,8 @@ from pydantic import Field
 
 from coverset.arrays import Floats, Ints
 from coverset.blackbox.base import outputs_of
+from coverset.blackbox.kinds import KINDS
+from coverset.blackbox.outputs.unlisted import sets_with_unlisted
 from coverset.conformal import Sets
 from coverset.conformal.calibrator import Guarantee
 from coverset.conformal.counting import average_models
@@ -75,6 +77,7 @@ class Predictor:
         self.classes: tuple[Label, ...] = loaded.version.record.box.classes
         self._spec, self._blobs = self.calibrator.spec, loaded.blobs
         self._rescoring = threading.Lock()
+        self.read = KINDS[loaded.version.record.box.kind].read
         self._hashes_numbers = self._spec.randomization == "hashed" and self.record.u_gain is None
         self._chunk_rows = chunk_rows(self._box, len(self.classes))
 
@@ -105,7 +108,11 @@ class Predictor:
             )
 
     def predict(self, source: Source, options: PredictOptions) -> Prediction:
-        return self.answer(source.read(self.record.schema, self.classes), options)
+        reading = self.read(source, self.record.schema, self.classes)
+        prediction = self.answer(reading, options)
+        if reading.unlisted is not None:
+            prediction.warnings += sets_with_unlisted(reading, prediction.alpha, prediction.sets)
+        return prediction
 
     def answer(self, reading: Reading, options: PredictOptions) -> Prediction:
         calibrator, table = self.calibrator, reading.table

@@ -46,6 +46,10 @@ class Column:
         return self.kind in ("category", "text")
 
 
+class Logit(Column):
+    """A number column that takes −∞, or any number below the range, as the range's least."""
+
+
 @dataclass(frozen=True)
 class Schema:
     """Columns in order. `named` is false where the names are our own: x0, x1 and so on."""

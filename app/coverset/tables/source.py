@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self, Unpack
 
-from coverset.arrays import Floats, Ints
+from coverset.arrays import Bools, Floats, Ints
 from coverset.errors import Location, ResultWarning
 from coverset.tables.schema import Column, Label, Schema
 from coverset.tables.table import Table
@@ -47,6 +47,8 @@ class Reading:
     ids: list[str] | None = None
     u: Floats | None = None
     warnings: list[ResultWarning] = field(default_factory=list)
+    # Shape (rows, classes): the labels that `outputs` left out, if it left out any.
+    unlisted: Bools | None = None
 
 
 class Source(Protocol):
@@ -78,6 +80,9 @@ class Source(Protocol):
 
     def header_names(self, schema: Schema) -> dict[str, str]:
         """What the sender calls each of the columns that it binds to `schema` by position."""
+
+    def free_names(self, schema: Schema) -> Sequence[str | None]:
+        """The name, if it has one, of each of the sender's columns that holds no labels or ids."""
 
     def infer_column(self, name: str, schema: Schema) -> Column:
         """Describe, as a number or category that is no feature, a column that `schema` lacks

@@ -14,6 +14,7 @@ from coverset.api.schemas.requests import (
     FLOWERS,
     Draws,
     JsonRowsOrFeedback,
+    JsonRowsOrOutputs,
     LabelledFileRows,
     example,
     labelled_source,
@@ -31,7 +32,7 @@ class _CalibrateOptions(VersionOptions):
     dry_run: bool = Field(False, description="Store nothing; compare the result with `live`.")
 
 
-class CalibrateRequest(_CalibrateOptions, JsonRowsOrFeedback):
+class CalibrateRequest(_CalibrateOptions, JsonRowsOrFeedback, JsonRowsOrOutputs):
     model_config = ConfigDict(json_schema_extra=example(**FLOWERS))
 
 

@@ -9,7 +9,14 @@ from pydantic import ConfigDict, Field
 from coverset.api.answers import Answerer, PredictionSets
 from coverset.api.routing import ModelName, Selector, new_router, prediction_route
 from coverset.api.runtime import INLINE_SECONDS, Running, Runtime
-from coverset.api.schemas.requests import ColumnOption, Draws, FileRows, JsonRows, RowId, example
+from coverset.api.schemas.requests import (
+    ColumnOption,
+    Draws,
+    FileRows,
+    JsonRowsOrOutputs,
+    RowId,
+    example,
+)
 from coverset.fields import Many
 from coverset.monitoring.recorder import reuse_warnings
 from coverset.registry.queries import LIVE
@@ -25,7 +32,7 @@ Ids = Annotated[
 ]
 
 
-class PredictRequest(PredictOptions, JsonRows):
+class PredictRequest(PredictOptions, JsonRowsOrOutputs):
     model_config = ConfigDict(
         json_schema_extra=example(rows=[[5.1, 3.4, 1.5, 0.2], [6.1, 2.8, 4.9, 1.6]], alpha=0.1)
     )
@@ -60,7 +67,7 @@ async def predict_set(
 ) -> Response:
     """For each row, a set of labels that holds the true one with the promised probability."""
     answerer = (await runtime.load(name, version or LIVE)).derive(Answerer)
-    rows = body.rows or body.records
+    rows = body.outputs or body.rows or body.records
     quick = type(rows) is list and answerer.predictor.seconds_for(len(rows), body) < INLINE_SECONDS
     if not quick or (body.ids and len(body.ids) > _INLINE_IDS):
         return await runtime.offload(_answer, runtime, answerer, body)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import UploadFile
-from pydantic import Field, SkipValidation
+from pydantic import Field, SkipValidation, field_validator
 
+from coverset.blackbox.outputs.source import JsonOutputs, with_outputs
 from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
 from coverset.fields import Many, Options, StrictLabel
 from coverset.monitoring.recorder import LONGEST_ID
@@ -15,6 +17,7 @@ from coverset.service.from_feedback import FromFeedback, feedback_source
 from coverset.settings import Limits
 from coverset.tables.read.files.options import FileOptions
 from coverset.tables.read.json.source import JsonSource
+from coverset.tables.read.multi_label import NOT_SERVED
 from coverset.tables.source import Source
 
 Label = StrictLabel
@@ -58,9 +61,18 @@ class JsonRows(Options):
     )
     columns: Many[str] | None = None
 
+    @field_validator("labels", mode="before", check_fields=False)
+    @classmethod
+    def _refuse_tags(cls, labels: Any) -> Any:
+        if type(labels) is list and any(type(each) is list and len(each) > 1 for each in labels):
+            raise InvalidInput(f"`labels` has several for one row. {NOT_SERVED}", field="labels")
+        return labels
+
     def source(self, limits: Limits) -> Source:
         given = self.__dict__
-        return JsonSource(
+        outputs = given.get("outputs")
+        make = JsonSource if outputs is None else partial(JsonOutputs, outputs=outputs)
+        return make(
             limits,
             rows=self.rows,
             records=self.records,
@@ -72,7 +84,20 @@ class JsonRows(Options):
         )
 
 
-class LabelledJsonRows(JsonRows):
+class LabelScore(Options):
+    label: Label
+    score: float
+
+
+class JsonRowsOrOutputs(JsonRows):
+    outputs: SkipValidation[list[list[LabelScore] | dict[str, float] | float] | None] = Field(
+        None,
+        description="In place of `rows`, for the kinds probabilities and logits: each row's scores "
+        "by label, of which some may be left out. `records` then holds any columns to group by.",
+    )
+
+
+class LabelledJsonRows(JsonRowsOrOutputs):
     labels: Many[Label]
 
 
@@ -87,7 +112,10 @@ class FileRows(FileOptions):
     file: UploadFile = Field(description="CSV, TSV, Excel, Parquet or JSON Lines.")
 
     def source(self, limits: Limits) -> Source:
-        return self.open(self.file.file.read(), self.file.filename, limits)
+        data = self.file.file.read()
+        return with_outputs(
+            self.open(data, self.file.filename, limits), limits, data, self.encoding
+        )
 
 
 class LabelledFileRows(FileRows):
@@ -106,7 +134,7 @@ def labelled_source(
             raise InvalidInput("`labels`: It is required, unless the rows come `from_feedback`.")
         yield body.source(service.settings), False
     else:
-        for field in ("rows", "records", "columns", "labels", "groups", "group_column", "u"):
+        for field in (*JsonRowsOrOutputs.model_fields, "labels", "groups", "group_column", "u"):
             if getattr(body, field, None) is not None:
                 raise InvalidInput(f"`from_feedback` brings its own rows. Leave out `{field}`.")
         try:

@@ -1,6 +1,7 @@
 """What sets one kind of black box apart: how it is declared, stored, loaded and refitted."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from coverset.arrays import Floats
 from coverset.blackbox.base import BlackBox, Locator
@@ -10,6 +11,8 @@ from coverset.errors import InvalidInput, NotRefittable
 from coverset.settings import Settings
 from coverset.storage.blobs import Blobs, Draft
 from coverset.storage.packing import pack, table_arrays, table_of, unpack
+from coverset.tables.schema import Label, Schema
+from coverset.tables.source import Reading, Source
 from coverset.tables.table import Table
 
 
@@ -25,6 +28,12 @@ class Kind(ABC):
 
     def declare(self, declaration: Declaration, settings: Settings) -> BoxRecord:
         raise InvalidInput(f"A {declaration.kind} model is uploaded as a file.")
+
+    def read(
+        self, source: Source, schema: Schema, classes: Sequence[Label], new_classes: bool = False
+    ) -> Reading:
+        """A caller's rows, in any form that this kind takes."""
+        return source.read(schema, classes, new_classes=new_classes)
 
     def engine_name(self, box: BoxRecord) -> str | None:
         return None

@@ -66,8 +66,8 @@ def checked_url(text: str, allowed: tuple[str, ...]) -> httpx.URL:
     address = f"{host}:{_PORTS[url.scheme] if url.port is None else url.port}"
     if {host.lower(), address.lower()}.isdisjoint(entry.lower() for entry in allowed):
         raise RemoteFailed(
-            f"This server may not call {quote(address)}. Its operator can add that to "
-            "COVERSET_REMOTE_HOSTS."
+            f"This server may not call {quote(address)}. Its operator can restart it with "
+            f"COVERSET_REMOTE_HOSTS={address}, joined by a comma to any hosts already there."
         )
     return url
 

@@ -7,7 +7,7 @@ import numpy as np
 from coverset.arrays import Floats
 from coverset.errors import InvalidInput, ResultWarning, quote, quote_some
 from coverset.settings import Limits
-from coverset.tables.schema import Column, Label, Schema, spell
+from coverset.tables.schema import Column, Label, Logit, Schema, spell
 from coverset.tables.source import where
 from coverset.tables.spelling import Coded, Vocabulary, category_text
 from coverset.tables.table import Table
@@ -15,6 +15,7 @@ from coverset.tables.table import Table
 # Trees compare in float32, where anything larger is infinite.
 LARGEST = float(np.finfo(np.float32).max)
 NUMBER_RANGE = f"Send a finite number within ±{LARGEST:.1e}, or a missing value."
+ALL_MASKED = "the logit of every class is -inf. At least one must be finite."
 
 
 def enforce_size(limits: Limits, rows: int, columns: int) -> None:
@@ -45,6 +46,7 @@ class Rules:
             for at, column in read
             if column.kind == "number" and column.categories
         }
+        self.logits = [at for at, column in read if isinstance(column, Logit)]
         self.required = [at for at, column in read if not column.takes_missing]
 
 
@@ -86,6 +88,7 @@ class TableBuilder:
         unseen = {position: tuple(texts) for position, texts in self._unseen.items() if texts}
         table = Table(self._schema, self.values, unseen)
         if self.values.size:
+            self._floor_logits()
             self._check_range()
             self._check_missing()
         warnings = []
@@ -100,6 +103,13 @@ class TableBuilder:
                     numbers = list(dict.fromkeys(cells[rows].tolist()))
                     warnings.append(self._report_unseen(column, int(rows[0]), numbers))
         return table, warnings
+
+    def _floor_logits(self) -> None:
+        if (logits := self._rules.logits) and np.fmin.reduce(self.values.ravel()) < -LARGEST:
+            floored = self.values[:, logits] = np.maximum(self.values[:, logits], -LARGEST)
+            if (masked := floored.max(axis=1) == -LARGEST).any():
+                place = self._locate(int(np.argmax(masked)))
+                raise InvalidInput(f"{place}: {ALL_MASKED}", **where(place))
 
     def _check_range(self) -> None:
         flat = self.values.ravel()

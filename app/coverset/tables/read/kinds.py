@@ -88,6 +88,11 @@ class InferringSource(ABC):
         distinct = len(set(called.values())) == len(called)
         return called if distinct and all(called.values()) else {}
 
+    def free_names(self, schema: Schema) -> Sequence[str | None]:
+        header = self._columns(schema)
+        filled = (at for at in header.free() if at not in header.empty)
+        return [header.names[at] if header.names else None for at in filled]
+
     def infer_column(self, name: str, schema: Schema) -> Column:
         header = self._columns(schema)
         position = header.assigned.get(name, header.find(name))

@@ -1,6 +1,5 @@
 """Labels to positions among a model's classes."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,6 +9,8 @@ import numpy as np
 from coverset.arrays import Ints
 from coverset.errors import InvalidInput, ResultWarning, UnknownLabel, quote, quote_some
 from coverset.settings import Limits
+from coverset.tables.read.builder import LARGEST
+from coverset.tables.read.multi_label import NOT_SERVED, joins_classes, refuse_tag_lists
 from coverset.tables.schema import Label, spell
 from coverset.tables.source import entries_of, where
 from coverset.tables.spelling import (
@@ -56,6 +57,7 @@ def match_file_labels(
     """As for JSON, but by spelling. A row without a label gets `NO_LABEL`."""
     texts = cells.texts()
     if new_classes:
+        refuse_tag_lists(texts)
         limits.enforce("max_classes", len({tidy(text) for text in texts} - MISSING), "classes")
     vocabulary = Vocabulary([spell(label) for label in classes])
     numbered = bool(classes) and not isinstance(classes[0], str)
@@ -101,7 +103,7 @@ def scalars(cells: Sequence[object], field: str) -> Coded:
     """A JSON list that must hold only strings, finite numbers and booleans."""
     if not set(map(type, cells)) <= {str, int, bool}:
         for row, cell in enumerate(cells):
-            if not isinstance(cell, Label) or (isinstance(cell, float) and not math.isfinite(cell)):
+            if not isinstance(cell, Label) or (isinstance(cell, float) and not abs(cell) < LARGEST):
                 raise InvalidInput(
                     f"{field}[{row}] is {'null' if cell is None else quote(cell)}. "
                     "Send a string, a number or a boolean, or leave the row out.",
@@ -124,11 +126,14 @@ def _extend(
     if new and not allowed:
         at, label = next(iter(new.items()))
         place = locate(cells.first_row(at))
+        fix = "Correct it, or refit the model with this class."
+        fix = NOT_SERVED if joins_classes(label, classes) else fix
         raise UnknownLabel(
             f"{place}: the label {quote(label)} is not one of the model's "
-            f"classes, {quote_some(classes)}. Correct it, or refit the model with this class.",
+            f"classes, {quote_some(classes)}. {fix}",
             **where(place),
         )
+    refuse_tag_lists(new.values())
     limits.enforce("max_classes", len(classes) + len(set(new.values())), "classes")
     for at, label in new.items():
         other = classes[0] if classes else next(iter(new.values()))

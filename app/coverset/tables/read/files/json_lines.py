@@ -13,7 +13,7 @@ from coverset.settings import Limits
 from coverset.tables.read.builder import enforce_size
 from coverset.tables.read.files.grid import Cells, Grid, on_line, to_arrow
 from coverset.tables.read.files.text import count_lines, lines_of
-from coverset.tables.read.json.body import enforce_nesting
+from coverset.tables.read.json.body import enforce_nesting, without_minus_infinity
 from coverset.tables.read.json.rows import SCALARS
 
 _PIECE_BYTES = 2**20
@@ -30,7 +30,7 @@ class JsonLinesGrid(Grid):
         limits.enforce("max_rows", count_lines(data.rstrip(), 0), "rows")
         self._pieces: dict[str, list[Any]] = {}
         done = 0
-        for records in self._decode(data):
+        for records in self._decode(without_minus_infinity(data)):
             for name in dict.fromkeys(chain.from_iterable(records)):
                 if name not in self._pieces:
                     enforce_size(limits, done + len(records), len(self._pieces) + 1)

@@ -1,5 +1,6 @@
 """Request bodies to Python objects, large ones a piece at a time."""
 
+import re
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ _ROW_FIELDS = ("rows", "records")
 # With those, the fields that hold rows in other servers' protocols.
 _CHECKED_AS_READ = (*_ROW_FIELDS, "inputs", "instances", "dataframe_split", "dataframe_records")
 _CONTAINERS = frozenset({list, dict})
+# Python writes a masked logit so. The number is as long, and too low for anything but a logit.
+_STRING_OR_MASK = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|-Infinity', re.DOTALL)
+_LOWEST = b"-1.79e308"
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b'"\\,[]{}'
 
@@ -69,6 +73,12 @@ def enforce_nesting(value: object, depth: int, limits: Limits) -> None:
         level = list(chain.from_iterable(inner))
 
 
+def without_minus_infinity(text: bytes) -> bytes:
+    if b"-Infinity" not in text:
+        return text
+    return _STRING_OR_MASK.sub(lambda found: found[1] or _LOWEST, text)
+
+
 def _too_deep(limits: Limits) -> TooLarge:
     return TooLarge(f"The JSON is nested too deeply. {limits.describe('max_nesting')}")
 
@@ -81,6 +91,8 @@ def _parse(text: bytes, limits: Limits, offset: int | None = 0) -> Any:
             raise _too_deep(limits) from None
         if "memory" in error.msg.lower():
             raise MemoryError from None
+        if (plain := without_minus_infinity(text)) != text:
+            return _parse(plain, limits, offset)
         place = "" if offset is None else f" near character {offset + error.pos + 1:,}"
         near = error.doc[max(error.pos - 1, 0) : error.pos + 3]
         odd_number = "infinity" in error.msg or "NaN" in near or "Inf" in near
