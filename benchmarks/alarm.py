@@ -48,6 +48,16 @@ def picked(runs: int) -> None:
         print(f"{k} classes, 100, 1,000 and 5,000 random labels: uneven", rates)
 
 
+def decisions(runs: int) -> None:
+    for bound in (0.01, 0.02, 0.05, 0.2):
+        rates = (alarm_simulation.decided_false_alarm_rate((bound,), runs, k) for k in (1, 10))
+        print(f"max_error {bound}:", "false alarms {:.2%}; in 10 groups {:.2%}".format(*rates))
+        for error in (2 * bound, 3 * bound, 0.5):
+            delays = alarm_simulation.decided_delays(bound, error, runs)
+            median, late = np.quantile(delays, (0.5, 0.95), method="higher")
+            print(f"  error {error:.2f}: median {median:.0f}, 95% by {late:.0f}")
+
+
 if __name__ == "__main__":
-    for part in (overall, by_stratum, picked):
+    for part in (overall, by_stratum, picked, decisions):
         part(int(sys.argv[1]) if sys.argv[1:] else 1000)

@@ -5,11 +5,33 @@ groups:
     rules:
       - alert: CoversetUndercovering
         # No `for`: the alarm allows for chance already.
-        expr: max by (model, version) (coverset_undercovering) == 1
+        # There is one alarm, so wrong decisions raise the next alert in place of this one.
+        expr: |
+          max by (model, version) (coverset_undercovering) == 1
+            unless max by (model, version) (coverset_decisions_failing) == 1
         labels:
           severity: critical
         annotations:
           summary: "Version {{ $labels.version }} of {{ $labels.model }} misses more labels than it promises. Recalibrate it on recent rows."
+
+      - alert: CoversetDecisionsWrong
+        expr: max by (model, version) (coverset_decisions_failing) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "Version {{ $labels.version }} of {{ $labels.model }} decides wrongly more often than its bound allows. Recalibrate it on recent audited rows."
+
+      - alert: CoversetAuditsUnlabelled
+        expr: |
+          max by (model, version) (
+            coverset_audited_unlabelled_rows / coverset_audited_rows > 0.2
+            and coverset_audited_rows >= 50
+          )
+        for: 3d
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the audited rows of {{ $labels.model }} have no label."
 
       - alert: CoversetUnverified
         expr: max by (model, version) (coverset_unverified) == 1

@@ -18,6 +18,35 @@ tests:
               summary: Version 2 of m misses more labels than it promises. Recalibrate it on recent rows.
       - { eval_time: 3m, alertname: CoversetUndercovering }
 
+  - name: wrong decisions raise their own alert alone
+    interval: 1m
+    input_series:
+      - { series: 'coverset_undercovering{model="m",version="2"}', values: 0 1 }
+      - { series: 'coverset_decisions_failing{model="m",version="2"}', values: 0 1 }
+    alert_rule_test:
+      - { eval_time: 0m, alertname: CoversetDecisionsWrong }
+      - { eval_time: 1m, alertname: CoversetUndercovering }
+      - eval_time: 1m
+        alertname: CoversetDecisionsWrong
+        exp_alerts:
+          - exp_labels: { model: m, version: "2", severity: critical }
+            exp_annotations:
+              summary: Version 2 of m decides wrongly more often than its bound allows. Recalibrate it on recent audited rows.
+
+  - name: audits must stay unlabelled for days
+    interval: 1m
+    input_series:
+      - { series: 'coverset_audited_rows{model="m",version="2"}', values: 100x4400 }
+      - { series: 'coverset_audited_unlabelled_rows{model="m",version="2"}', values: 40x4400 }
+    alert_rule_test:
+      - { eval_time: 1d, alertname: CoversetAuditsUnlabelled }
+      - eval_time: 73h
+        alertname: CoversetAuditsUnlabelled
+        exp_alerts:
+          - exp_labels: { model: m, version: "2", severity: warning }
+            exp_annotations:
+              summary: 40% of the audited rows of m have no label.
+
   - name: labels must stay unverified for an hour
     interval: 1m
     input_series:

@@ -21,6 +21,7 @@ _CLASS_NAMES = {"MonitorReport": "Monitor"}
 _REQUESTS = {
     "Register": ("NewVersion", None),
     "Push": (None, "ModelUpload"),
+    "Policy": (None, "PolicyRequest"),
     **{
         name: (f"{name}Request", f"{name}Form")
         for name in ("Calibrate", "Refit", "Predict", "Evaluate", "Feedback")

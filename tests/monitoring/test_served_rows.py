@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from coverset.monitoring import ledger_queries, served_rows
-from coverset.monitoring.ledger_queries import Moment, Totals
+from coverset.monitoring.ledger_queries import Moment, Totals, Window
 from coverset.monitoring.served_rows import MEMBER, Batch, ServedRow
 from coverset.storage.group_commit import ROWS_AT_ONCE
 from coverset.storage.tables import late_labels, ledgers
@@ -28,7 +28,7 @@ def serve(registry, version, ids, fingerprint=-(2**63)):
     """Each row got the set of classes 0 and 2. Gives the ids that other rows have too."""
     rows = [ServedRow(each, fingerprint, members(0, 2), b"\0\xff", False) for each in ids]
     with registry.database.write(exclusive=False) as connection:
-        return served_rows.keep(connection, [Batch(version, 0.1, 1.5, rows)])[0]
+        return served_rows.keep(connection, [Batch(version, 0.1, 1.5, rows)])[0].reused
 
 
 def label(registry, version, positions):
@@ -59,8 +59,7 @@ def test_labels_meet_their_rows_and_can_be_corrected(registry, version):
     with registry.database.read() as connection:
         span = (
             ledger_queries.ledger_of(connection, version.uid).number,
-            Moment(0),
-            Moment(time.time() + 1),
+            Window(Moment(0), Moment(time.time() + 1)),
         )
         newest = ledger_queries.newest_labelled(connection, *span, limit=1)
         waiting = ledger_queries.unlabelled_keys(connection, *span, limit=9)

@@ -73,3 +73,33 @@ def one_label_short(server, name, n=1000):
     rows = np.concatenate([np.flatnonzero(part)[: round(share * n)] for part, share in parts])
     rows = np.random.default_rng(0).permutation(rows)
     return {field: [values[at] for at in rows] for field, values in data.items()}
+
+
+def audit_rate(server, name, rate):
+    ok(server.http.put(f"/models/{name}/policy", json={"audit_rate": rate}))
+
+
+class Day:
+    """Serves n rows, and holds their answers and true labels as arrays."""
+
+    def __init__(self, server, name, n, seed=1, data=None, **options):
+        self._server, self._name = server, name
+        data = dict(data or outputs(n, seed))
+        self.ids = np.array([f"{seed}-{row}" for row in range(n)])
+        self.labels = np.array(data.pop("labels"))
+        answer = ok(server.post(name, "predict_set", **data, ids=self.ids.tolist(), **options))
+        self.audit = np.array(answer["audit"]) if "audit" in answer else None
+        self.decisions = np.array([each or "" for each in answer.get("decisions", [None] * n)])
+        self.decided = self.decisions != ""
+        self.wrong = self.decided & (self.decisions != self.labels)
+        self.sizes = np.array(list(map(len, answer["sets"])))
+        self.covered = np.array(list(map(list.__contains__, answer["sets"], self.labels)))
+
+    def spoil(self, rows):
+        """Make these rows' decisions wrong."""
+        self.labels[rows] = np.where(self.decisions[rows] == CLASSES[0], CLASSES[1], CLASSES[0])
+
+    def label(self, rows):
+        """Send these rows' labels, and give the report that follows."""
+        label(self._server, self._name, self.ids[rows].tolist(), self.labels[rows].tolist())
+        return monitor(self._server, self._name)

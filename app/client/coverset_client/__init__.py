@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "Alias",
+    "AuditPage",
     "Client",
     "CsvPrediction",
     "DryRun",
@@ -14,6 +15,7 @@ __all__ = [
     "JobCancelled",
     "Model",
     "Monitor",
+    "Policy",
     "Prediction",
     "Profile",
     "Unreachable",
@@ -23,12 +25,14 @@ __all__ = [
 if TYPE_CHECKING:
     from coverset_client.answers import (
         Alias,
+        AuditPage,
         DryRun,
         Evaluation,
         Feedback,
         Job,
         Model,
         Monitor,
+        Policy,
         Profile,
         Version,
     )

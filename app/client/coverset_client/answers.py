@@ -35,6 +35,8 @@ class PredictionSets(Struct, kw_only=True):
     "Each with its most probable label first."
     classes: list[str | int | float | bool]
     ids: list[str] | None = None
+    audit: list[bool] | None = None
+    "With `ids`, under an `audit_rate`: the rows to label in any case."
     probabilities: list[list[float]] | None = None
     p_values: list[list[float]] | None = None
     u: list[float] | None = None
@@ -425,6 +427,7 @@ class Traffic(Struct, kw_only=True):
     mean_size: float | None
     calibration_mean_size: float
     unseen_category_share: float | None
+    decided_rate: float | None
 
 
 class Alarm(Struct, kw_only=True):
@@ -432,6 +435,7 @@ class Alarm(Struct, kw_only=True):
     threshold: float = 14.0
     last_raised_at: datetime | None = None
     strata: list[str | int | float | bool | None] = []
+    causes: list[str] = []
 
 
 class Monitor(Struct, kw_only=True):
@@ -439,14 +443,23 @@ class Monitor(Struct, kw_only=True):
     mean_size: float | None
     calibration_mean_size: float
     unseen_category_share: float | None
+    decided_rate: float | None
     model: str
     version: int
     status: str
     labelled: int
     labelled_share: float | None
+    audited: int
+    audited_unlabelled: int
+    basis: str
+    basis_rows: int
     target: float
     coverage: float | None
     coverage_interval: tuple[float, float] | None
+    max_error: float | None
+    decided_error: float | None
+    decided_error_interval: tuple[float, float] | None
+    singleton_error: float | None
     by_label: list[LabelCoverage]
     by_group: list[GroupCoverage]
     over_time: list[PeriodCoverage]
@@ -454,3 +467,17 @@ class Monitor(Struct, kw_only=True):
     calibration_age_seconds: float
     alarm: Alarm
     warnings: list[ResultWarning]
+
+
+class Policy(Struct, kw_only=True):
+    "Each part is optional."
+
+    audit_rate: float | None = None
+    "The share of rows with ids to label, whatever was decided for them."
+
+
+class AuditPage(Struct, kw_only=True):
+    "`next` is the `after` of the following page, and null on the last."
+
+    ids: list[str]
+    next: str | None

@@ -89,6 +89,9 @@ def _as_file(rows: Rows, fields: dict[str, Any], version: Version) -> Body:
 
 
 def _extend(whole: Prediction, piece: Prediction, start: int) -> None:
+    if whole.audit is not None or piece.audit is not None:
+        # The policy may change between two pieces.
+        whole.audit = (whole.audit or [False] * start) + (piece.audit or [False] * len(piece.sets))
     for name in _JOINED:
         if (values := getattr(whole, name)) is not None:
             values += getattr(piece, name)

@@ -8,6 +8,7 @@ from typing import Any, Self, Unpack
 
 from coverset_client.answers import (
     Alias,
+    AuditPage,
     DryRun,
     Evaluation,
     Feedback,
@@ -16,6 +17,7 @@ from coverset_client.answers import (
     Model,
     ModelList,
     Monitor,
+    Policy,
     Profile,
     Version,
 )
@@ -28,6 +30,7 @@ from coverset_client.options import (
     FeedbackOptions,
     Label,
     ModelKind,
+    PolicyOptions,
     PredictOptions,
     PushOptions,
     RefitOptions,
@@ -260,6 +263,20 @@ class Client:
     def monitor(self, name: str, *, version: Selector = None) -> Monitor:
         """Coverage on the served rows that have got their labels."""
         return self._ask(Monitor, "GET", ("models", name, "monitor"), version=version)
+
+    def policy(self, name: str) -> Policy:
+        return self._ask(Policy, "GET", ("models", name, "policy"))
+
+    def set_policy(self, name: str, **parts: Unpack[PolicyOptions]) -> Policy:
+        """Replace the whole policy."""
+        return self._ask(Policy, "PUT", ("models", name, "policy"), body_of(None, parts))
+
+    def delete_policy(self, name: str) -> None:
+        self._send("DELETE", ("models", name, "policy"))
+
+    def audit(self, name: str, *, limit: int | None = None, after: str | None = None) -> AuditPage:
+        """A page of the audited ids that lack a label. Pass its `next` as `after` for more."""
+        return self._ask(AuditPage, "GET", ("models", name, "audit"), limit=limit, after=after)
 
     def models(self) -> list[Model]:
         return self._ask(ModelList, "GET", ("models",)).models

@@ -60,6 +60,11 @@ class PushOptions(TypedDict, total=False):
     columns: Sequence[str] | None
 
 
+class PolicyOptions(TypedDict, total=False):
+    audit_rate: float | None
+    "The share of rows with ids to label, whatever was decided for them."
+
+
 class CalibrateOptions(TypedDict, total=False):
     columns: Sequence[str] | None
     outputs: Any

@@ -29,6 +29,9 @@ class PredictionSets(BaseModel):
     sets: list[list[Label]] = Field(description="Each with its most probable label first.")
     classes: list[Label]
     ids: list[str] | None = None
+    audit: list[bool] | None = Field(
+        None, description="With `ids`, under an `audit_rate`: the rows to label in any case."
+    )
     probabilities: list[list[float]] | None = None
     p_values: list[list[float]] | None = None
     u: list[float] | None = None
@@ -96,6 +99,8 @@ class Answerer:
         }
         if prediction.reading.ids is not None:
             answer["ids"] = prediction.reading.ids
+            if prediction.audit is not None:
+                answer["audit"] = prediction.audit
         if prediction.decisions is not None:
             answer |= self.decision_fields(prediction.decisions)
         for extra in choices.include:
@@ -114,6 +119,8 @@ class Answerer:
         if prediction.decisions is not None:
             labels = self.decided_labels(prediction.decisions)
             own["decision"] = [None if label is None else spell(label) for label in labels]
+        if prediction.audit is not None:
+            own["audit"] = prediction.audit
         for extra in choices.include:
             values = _extra(prediction, extra)
             if values.ndim == 1:

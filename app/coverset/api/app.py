@@ -24,6 +24,7 @@ from coverset.api.routes import (
     models,
     monitoring,
     open_inference,
+    policy,
     predict,
     probes,
 )
@@ -42,6 +43,7 @@ _ROUTES = (
     jobs,
     models,
     monitoring,
+    policy,
     open_inference,
     mlflow,
     probes,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from coverset_client.cli import model_commands, prediction_commands
+from coverset_client.cli import model_commands, policy_commands, prediction_commands
 from coverset_client.wrap.command import wrap
 
 app = typer.Typer(
@@ -79,6 +79,8 @@ for command in (
     prediction_commands.evaluate,
     prediction_commands.feedback,
     prediction_commands.monitor,
+    policy_commands.policy,
+    policy_commands.audit,
     model_commands.models,
     model_commands.promote,
     model_commands.jobs,

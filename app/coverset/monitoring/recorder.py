@@ -12,7 +12,8 @@ import orjson
 from coverset.arrays import Bools
 from coverset.errors import InvalidInput, ResultWarning, quote, quote_some
 from coverset.monitoring import served_rows
-from coverset.monitoring.served_rows import MEMBER, Batch, ServedRow
+from coverset.monitoring.served_rows import MEMBER, Batch, Kept, ServedRow
+from coverset.registry.policy import StoredPolicy
 from coverset.registry.records import Version
 from coverset.serving.predictor import Prediction
 from coverset.serving.scoring import feature_hashes
@@ -84,7 +85,9 @@ def _has_unseen(table: Table) -> Bools:
     return unseen
 
 
-def _batch(version: Version, prediction: Prediction, rows: slice, first_member: int) -> Batch:
+def _batch(
+    version: Version, policy: StoredPolicy, prediction: Prediction, rows: slice, first_member: int
+) -> Batch:
     reading, calibration = prediction.reading, version.record.calibration
     assert reading.ids is not None
     assert calibration is not None
@@ -92,15 +95,28 @@ def _batch(version: Version, prediction: Prediction, rows: slice, first_member: 
     edges = list(accumulate(prediction.sets.sizes[rows].tolist(), initial=0))
     members = prediction.sets.members[first_member : first_member + edges[-1]].astype(MEMBER)
     any_unseen = any(warning.code == "unseen_category" for warning in reading.warnings)
+    ids, decisions = reading.ids[rows], prediction.decisions
+    nothing = [None] * len(ids)
     fields = (
-        reading.ids[rows],
+        ids,
         feature_hashes(table).view(np.int64).tolist(),
         [members[start:stop].tobytes() for start, stop in pairwise(edges)],
         pack_cells(table),
         _has_unseen(table).tolist() if any_unseen else [False] * len(table),
+        nothing if decisions is None else decisions.labels[rows].tolist(),
+        policy.audits(ids) if policy.policy.audit_rate else nothing,
     )
     expected_size = profile.size_at(prediction.alpha)
-    return Batch(version, prediction.alpha, expected_size, list(map(ServedRow, *fields)))
+    max_error = None if decisions is None else decisions.guarantee.max_error
+    return Batch(version, prediction.alpha, expected_size, list(map(ServedRow, *fields)), max_error)
+
+
+def complete(prediction: Prediction, policy: StoredPolicy, kept: Kept) -> None:
+    """Add to a prediction what only the record of its ids can tell."""
+    prediction.warnings += reuse_warnings(kept.reused)
+    # A retry keeps its audit even after the policy has gone.
+    if policy.policy.audit_rate is not None or any(kept.audited):
+        prediction.audit = kept.audited
 
 
 def reuse_warnings(ids: list[str]) -> list[ResultWarning]:
@@ -120,25 +136,29 @@ class Recorder:
         self.writer = Writer(database)
         self._commits = GroupCommit(self.writer, served_rows.keep)
 
-    def submit(self, version: Version, prediction: Prediction) -> Future[list[str]]:
-        """Keep up to `ROWS_AT_ONCE` rows without waiting. The result is the ids that are reused."""
-        return self._commits.submit(_batch(version, prediction, slice(None), 0))
+    def submit(
+        self, version: Version, policy: StoredPolicy, prediction: Prediction
+    ) -> Future[Kept]:
+        """Keep up to `ROWS_AT_ONCE` rows without waiting."""
+        return self._commits.submit(_batch(version, policy, prediction, slice(None), 0))
 
-    def keep(self, version: Version, prediction: Prediction) -> list[str]:
-        """Keep any number of rows, a transaction at a time. Returns the ids that are reused."""
+    def keep(self, version: Version, policy: StoredPolicy, prediction: Prediction) -> Kept:
+        """Keep any number of rows, a transaction at a time."""
         ids, table = prediction.reading.ids or [], prediction.reading.table
         if len(longest := max(ids, key=len)) > LONGEST_ID:
             place = prediction.reading.locate(ids.index(longest))
             problem = f"the id {quote(longest)} is too long. Use at most {LONGEST_ID} characters."
             raise InvalidInput(f"{place}: {problem}", **where(place))
         step = min(ROWS_AT_ONCE, _CELLS_AT_ONCE // len(table.schema.columns) + 1)
-        reused, first_member = [], 0
+        kept, first_member = Kept([], []), 0
         for start in range(0, len(ids), step):
             rows = slice(start, start + step)
-            batch = _batch(version, prediction, rows, first_member)
-            reused += self._commits.submit(batch).result()
+            batch = _batch(version, policy, prediction, rows, first_member)
+            reused, audited = self._commits.submit(batch).result()
+            kept.reused.extend(reused)
+            kept.audited.extend(audited)
             first_member += int(prediction.sets.sizes[rows].sum())
-        return reused
+        return kept
 
     def expire(self, should_stop: Callable[[], bool]) -> None:
         """Delete the rows that are past retention, and those of deleted versions."""

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from coverset.tables.schema import Label, spell
 MEMBER = np.dtype("<i4")
 
 _Fields = dict[str, Any]
-_TOTALS = ("sizes", "expected_sizes", "unseen")
+_TOTALS = ("sizes", "expected_sizes", "unseen", "bounded", "decided")
 
 
 class ServedRow(NamedTuple):
@@ -34,6 +35,19 @@ class ServedRow(NamedTuple):
     members: bytes
     cells: bytes
     unseen: bool
+    # A position among the classes, or -1 for a person. None where no `max_error` applied.
+    decision: int | None = None
+    # Whether the policy picks its id now. None where it picks no rows.
+    audited: bool | None = None
+
+
+class Kept(NamedTuple):
+    """What became of a batch."""
+
+    # The ids that other rows have too.
+    reused: list[str]
+    # For each row, what was settled when its id was first served.
+    audited: list[bool]
 
 
 @dataclass(slots=True)
@@ -45,12 +59,13 @@ class Batch:
     # The mean size of the calibration rows' sets at this α.
     expected_size: float
     rows: list[ServedRow]
+    max_error: float | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
 
-def _key(model: str, row_id: str) -> bytes:
+def key_of(model: str, row_id: str) -> bytes:
     return f"{model}/{row_id}".encode()
 
 
@@ -75,20 +90,31 @@ _LEDGER = (
     .with_for_update(read=True, key_share=True, of=versions)
 )
 _SAVE_LEDGER = ledgers.update().where(ledgers.c.number == sa.bindparam("ledger"))
-_ADD_ROWS = served.insert()
 _SET_KEY = served.update().where(
     served.c.ledger == sa.bindparam("of"), served.c.position == sa.bindparam("at")
 )
 # The outer join makes SQLite start from the keys.
 _BY_KEY = (
     sa.select(
-        *served.c["key", "ledger", "position", "fingerprint", "reused"],
-        *served.c["served_at", "alpha", "members"],
+        *served.c["key", "ledger", "position", "fingerprint", "reused", "audited"],
+        *served.c["served_at", "alpha", "members", "max_error", "decision", "decided"],
         ledgers.c.version,
     )
     .select_from(served.outerjoin(ledgers, ledgers.c.number == served.c.ledger))
     .where(served.c.key.in_(sa.bindparam("keys", expanding=True)))
 )
+_ADD_ROWS: dict[str, sa.sql.compiler.SQLCompiler] = {}
+
+
+def _add_rows(connection: sa.Connection, rows: list[_Fields]) -> None:
+    """Straight to the driver: SQLAlchemy's work on each value costs more than storing it."""
+    dialect = connection.dialect
+    if (adding := _ADD_ROWS.get(dialect.name)) is None:
+        adding = _ADD_ROWS[dialect.name] = served.insert().compile(dialect=dialect)
+    order = adding.positiontup
+    connection.exec_driver_sql(
+        adding.string, list(map(itemgetter(*order), rows)) if order else rows
+    )
 
 
 def _lock(connection: sa.Connection, model: str) -> None:
@@ -102,18 +128,18 @@ def _find(connection: sa.Connection, keys: Collection[bytes]) -> list[sa.Row[*tu
     return [row for row in found if row.version is not None]
 
 
-def keep(connection: sa.Connection, batches: list[Batch]) -> list[list[str]]:
-    """Store the rows that are not retries. For each batch, the ids that other rows have too."""
-    reused: list[list[str]] = [[] for _ in batches]
+def keep(connection: sa.Connection, batches: list[Batch]) -> list[Kept]:
+    """Store the rows that are not retries."""
+    kept: dict[int, Kept] = {}
     # In the order of names, so that two processes cannot each hold a lock that the other needs.
     order = sorted(range(len(batches)), key=lambda at: batches[at].version.model)
     for model, group in groupby(order, lambda at: batches[at].version.model):
         own = list(group)
         entries = _Entries(connection, model, [row for at in own for row in batches[at].rows])
         for at in own:
-            reused[at] = entries.add(batches[at])
+            kept[at] = entries.add(batches[at])
         entries.write()
-    return reused
+    return [kept[at] for at in range(len(batches))]
 
 
 def _running_totals(ledger: sa.Row[*tuple[Any, ...]]) -> _Fields:
@@ -135,7 +161,7 @@ class _Entries:
         self._ledgers: dict[str, _Fields | None] = {}
         self._new: list[_Fields] = []
         self._moved: list[_Fields] = []
-        keys = [_key(model, row.id) for row in rows]
+        keys = [key_of(model, row.id) for row in rows]
         self._holders: dict[bytes, list[_Fields]] = {}
         for held in _find(connection, keys):
             self._holders.setdefault(held.key, []).append(held._asdict())
@@ -157,15 +183,19 @@ class _Entries:
             self._ledgers[uid] = None if row is None else _running_totals(row)
         return self._ledgers[uid]
 
-    def add(self, batch: Batch) -> list[str]:
+    def add(self, batch: Batch) -> Kept:
         if (ledger := self._ledger(batch.version.uid)) is None:
-            return []
-        reused_ids, number = [], ledger["ledger"]
+            return Kept([], [False] * len(batch))
+        reused_ids, audits, number = [], [], ledger["ledger"]
         for row in batch.rows:
-            key = _key(self._model, row.id)
+            key = key_of(self._model, row.id)
             holders = self._holders.setdefault(key, [])
             differs = bool(holders) and holders[0]["fingerprint"] != row.fingerprint
             reused = differs or (bool(holders) and holders[0]["reused"])
+            audited = holders[0]["audited"] if holders else row.audited
+            if reused and audited:
+                audited = False  # It can take no label.
+            audits.append(bool(audited))
             if reused:
                 reused_ids.append(row.id)
                 if (_aside(key, row.fingerprint), number) in self._set_aside:
@@ -183,6 +213,9 @@ class _Entries:
                 "alpha": batch.alpha,
                 "members": row.members,
                 "cells": row.cells,
+                "audited": audited,
+                "max_error": batch.max_error,
+                "decision": row.decision,
             }
             del entry["served"]
             holders.append(entry)
@@ -191,7 +224,10 @@ class _Entries:
             ledger["sizes"] += len(row.members) // MEMBER.itemsize
             ledger["expected_sizes"] += batch.expected_size
             ledger["unseen"] += row.unseen
-        return reused_ids
+            if row.decision is not None:
+                ledger["bounded"] += 1
+                ledger["decided"] += row.decision >= 0
+        return Kept(reused_ids, audits)
 
     def _displace(self, holders: list[_Fields]) -> None:
         for held in holders:
@@ -202,7 +238,7 @@ class _Entries:
 
     def write(self) -> None:
         if self._new:
-            self._connection.execute(_ADD_ROWS, self._new)
+            _add_rows(self._connection, self._new)
             self._connection.execute(_SAVE_LEDGER, list(filter(None, self._ledgers.values())))
         if self._moved:
             self._connection.execute(_SET_KEY, self._moved)
@@ -235,11 +271,12 @@ def credit(
     `classes` is filled as versions are met, since one may be newer than the upload of labels.
     """
     _lock(connection, model)
-    ids = {_key(model, row_id): row_id for row_id in labels}
+    ids = {key_of(model, row_id): row_id for row_id in labels}
     matched, reused = set(), set()
     entries: defaultdict[int, list[_Fields]] = defaultdict(list)
     for row in _find(connection, ids):
-        key, ledger, position, _, is_reused, served_at, alpha, members, uid = row
+        key, ledger, position, _, is_reused, audited, *answer, uid = row
+        served_at, alpha, members, max_error, decision, decided = answer
         if is_reused:
             reused.add(ids[key])
             continue
@@ -247,13 +284,20 @@ def credit(
         label = labels[ids[key]]
         if uid not in classes:
             classes[uid] = _class_members(connection, uid)
+        member = classes[uid].get(spell(label))
+        is_decided = decision is not None and decision >= 0
         entries[ledger].append(
             {
                 "position": position,
                 "served_at": served_at,
                 "alpha": alpha,
+                "size": len(members) // MEMBER.itemsize,
+                "decided": decided,
+                "audited": audited,
+                "max_error": max_error,
                 "label": orjson.dumps(label).decode(),
-                "covered": _holds(members, classes[uid].get(spell(label))),
+                "covered": _holds(members, member),
+                "wrong": MEMBER.type(decision).tobytes() != member if is_decided else None,
             }
         )
     for ledger, rows in entries.items():
@@ -271,7 +315,7 @@ def _write_labels(
     adding = database.insert(late_labels)
     upsert = adding.on_conflict_do_update(
         index_elements=["ledger", "position"],
-        set_={name: adding.excluded[name] for name in ("label", "covered", "stamp")},
+        set_={name: adding.excluded[name] for name in ("label", "covered", "wrong", "stamp")},
         where=late_labels.c.label != adding.excluded.label,
     )
     connection.execute(upsert, [{**row, "ledger": ledger, "stamp": stamp} for row in rows])

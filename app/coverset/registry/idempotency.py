@@ -41,5 +41,6 @@ class Receipt:
             )
         )
 
-    def forget(self, connection: sa.Connection) -> None:
-        connection.execute(receipts.delete().where(self._row))
+    def forget(self, connection: sa.Connection) -> bool:
+        """Whether anything was kept under its key."""
+        return bool(connection.execute(receipts.delete().where(self._row)).rowcount)

@@ -1,14 +1,15 @@
 """Reading models, versions and aliases."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
 from coverset.errors import CoversetError, NotCalibrated, NotFound, quote
+from coverset.registry.policy import Policy, StoredPolicy
 from coverset.registry.records import RECORD_JSON, Model, Version
-from coverset.storage.tables import aliases, models, state, versions
+from coverset.storage.tables import aliases, models, policies, state, versions
 
 LIVE = "live"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
@@ -40,6 +41,20 @@ def no_such_version(name: str, selector: str, model_exists: bool) -> CoversetErr
 
 def has_model(connection: sa.Connection, name: str) -> bool:
     return connection.scalar(sa.select(models.c.name).where(models.c.name == name)) is not None
+
+
+def require_model(connection: sa.Connection, name: str) -> None:
+    if not has_model(connection, name):
+        raise no_such_model(name)
+
+
+def read_policies(connection: sa.Connection, only: str | None = None) -> dict[str, StoredPolicy]:
+    query = policies.select() if only is None else policies.select().where(policies.c.model == only)
+    return {
+        # A newer replica may have stored parts that this one does not know.
+        model: StoredPolicy(Policy.model_validate_json(text, extra="ignore"), audit_key)
+        for model, text, audit_key in connection.execute(query)
+    }
 
 
 def list_models(connection: sa.Connection, only: str | None = None) -> list[Model]:
@@ -104,11 +119,12 @@ def current_revision(connection: sa.Connection) -> int:
 
 @dataclass(frozen=True)
 class Routes:
-    """Which version every name means: (model, number or alias) to uid."""
+    """Which version every name means: (model, number or alias) to uid. And the policies."""
 
     revision: int
     models: frozenset[str]
     uids: dict[tuple[str, str], str]
+    policies: dict[str, StoredPolicy] = field(default_factory=dict)
 
 
 def read_routes(connection: sa.Connection) -> Routes:
@@ -120,4 +136,5 @@ def read_routes(connection: sa.Connection) -> Routes:
         for query in (numbered, named)
         for model, selector, uid in connection.execute(query).all()
     }
-    return Routes(revision, frozenset(connection.scalars(sa.select(models.c.name))), uids)
+    names = frozenset(connection.scalars(sa.select(models.c.name)))
+    return Routes(revision, names, uids, read_policies(connection))

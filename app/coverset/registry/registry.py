@@ -1,5 +1,6 @@
-"""Changing models, versions and aliases."""
+"""Changing models, versions, aliases and policies."""
 
+import secrets
 import time
 import uuid
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import sqlalchemy as sa
 from coverset.errors import CoversetError, InUse, NotCalibrated, NotFound, quote
 from coverset.registry import queries
 from coverset.registry.idempotency import Receipt
+from coverset.registry.policy import NO_POLICY, Policy
 from coverset.registry.queries import LIVE
 from coverset.registry.records import RECORD_JSON, Model, Version, VersionRecord
 from coverset.registry.revision import SharedRevision
@@ -18,9 +20,11 @@ from coverset.settings import Settings
 from coverset.storage.blobs import Blobs, Draft
 from coverset.storage.database import Database
 from coverset.storage.stores import open_store
-from coverset.storage.tables import aliases, jobs, models, state, versions
+from coverset.storage.tables import aliases, jobs, models, policies, state, versions
 
 _Made = TypeVar("_Made")
+# No Idempotency-Key can hold a line break.
+_DECLARED_POLICY = "\npolicy"
 
 
 class LiveMoved(Exception):
@@ -177,6 +181,37 @@ class Registry:
         connection.execute(
             pointer.on_conflict_do_update(index_elements=["model", "alias"], set_=target)
         )
+
+    def policy(self, name: str) -> Policy:
+        with self.database.read() as connection:
+            queries.require_model(connection, name)
+            return queries.read_policies(connection, name).get(name, NO_POLICY).policy
+
+    def set_policy(self, name: str, policy: Policy) -> None:
+        with self.database.write() as connection:
+            self._store_policy(connection, name, policy)
+
+    def declare_policy(self, name: str, policy: Policy | None) -> None:
+        """Follow a manifest only when its policy changes, so that a restart undoes no other."""
+        text = policy.model_dump_json(exclude_defaults=True) if policy else ""
+        receipt = Receipt(name, _DECLARED_POLICY, text, reusable=True)
+        with self.database.write() as connection:
+            if policy is None:
+                if receipt.forget(connection):
+                    self._store_policy(connection, name, Policy())
+            elif not receipt.outcome(connection):
+                self._store_policy(connection, name, policy)
+                receipt.keep(connection, text)
+
+    def _store_policy(self, connection: sa.Connection, name: str, policy: Policy) -> None:
+        """The audit key is made once, and outlasts every change."""
+        queries.require_model(connection, name)
+        text = {"policy": policy.model_dump_json(exclude_defaults=True)}
+        new = self.database.insert(policies).values(
+            model=name, audit_key=secrets.token_bytes(), **text
+        )
+        connection.execute(new.on_conflict_do_update(index_elements=["model"], set_=text))
+        self.advance(connection)
 
     def delete_alias(self, name: str, alias: str) -> None:
         if alias == LIVE:

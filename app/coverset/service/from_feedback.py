@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,14 @@ import orjson
 import sqlalchemy as sa
 from pydantic import Field
 
+from coverset.arrays import Bools
 from coverset.blackbox.kinds import KINDS
 from coverset.conformal.diagnostics import picking
+from coverset.conformal.diagnostics.overlap import measure_overlap
 from coverset.errors import ResultWarning, TooFewRows, quote, quote_some
 from coverset.fields import Options, PositiveCount
 from coverset.monitoring import ledger_queries
-from coverset.monitoring.ledger_queries import Moment
+from coverset.monitoring.ledger_queries import Moment, Window
 from coverset.monitoring.recorder import unpack_cells
 from coverset.monitoring.sampling import picking_evidence
 from coverset.monitoring.served_rows import id_of
@@ -25,14 +27,18 @@ from coverset.registry.records import Version
 from coverset.service.context import Service
 from coverset.service.lineage import find_base
 from coverset.service.options import CalibrationOptions, resolve_spec
+from coverset.service.seen_rows import seen_hashes
+from coverset.storage.blobs import Blobs
 from coverset.tables.combine import concatenate, conform
 from coverset.tables.read.builder import enforce_size
 from coverset.tables.read.typed_source import TableSource
-from coverset.tables.schema import Column, Schema
+from coverset.tables.schema import Column, Label, Schema, spell
 from coverset.tables.source import Source
 from coverset.tables.table import Table
 
 _Row = sa.Row[*tuple[Any, ...]]
+# Leaving out this share of rows by their contents moves coverage by as much at most.
+_MOST_NATURAL_REPEATS = 0.005
 
 
 class FromFeedback(Options):
@@ -44,6 +50,10 @@ class FromFeedback(Options):
     random_sample: bool = Field(
         False, description="Declare that the rows with labels were picked at random."
     )
+    audited: bool = Field(False, description="Only the rows that were picked for an audit.")
+    unseen: bool = Field(
+        False, description="Only rows that the base version has neither trained on nor stored."
+    )
 
 
 def _moment(time: datetime | None, default: float) -> Moment:
@@ -54,14 +64,14 @@ def feedback_source(
     service: Service,
     name: str,
     selector: str | None,
-    window: FromFeedback,
+    asked: FromFeedback,
     options: CalibrationOptions,
 ) -> tuple[Source, bool]:
     """The rows, and whether their labels may have been picked."""
     found = find_base(service.registry, name, selector)
     if (base := found.version) is None:
         raise TooFewRows(f"Model {name!r} has served no rows yet. Send `rows` and `labels`.")
-    first, last = _moment(window.since, -math.inf), _moment(window.until, math.inf)
+    window = Window(_moment(asked.since, -math.inf), _moment(asked.until, math.inf), asked.audited)
     limits = service.settings
     with service.registry.database.read() as connection:
         versions = queries.get_model(connection, name).versions
@@ -70,66 +80,123 @@ def feedback_source(
         serving = {numbers[each.uid]: each for each in versions if each.uid in numbers}
         usable = {at: each for at, each in serving.items() if _suits(each, base, schema)}
         most = min(limits.max_rows, limits.max_cells // len(schema.columns)) + 1
-        rows = _newest(connection, list(usable), first, last, min(window.latest or most, most))
-        enforce_size(limits, len(rows), len(schema.columns))
+        wanted = min(asked.latest or most, most)
+        rows = _newest(connection, list(usable), window, most if asked.unseen else wanted)
+        enforce_size(limits, min(len(rows), wanted), len(schema.columns))
         warnings = _left_out(
             base,
             [
                 version.number
                 for ledger, version in serving.items()
-                if ledger not in usable and _newest(connection, [ledger], first, last, 1)
+                if ledger not in usable and _newest(connection, [ledger], window, 1)
             ],
         )
         if not rows:
             reasons = "".join(f" {warning.message}" for warning in warnings)
+            which, how = ("audited row", " under an `audit_rate`") if asked.audited else ("row", "")
             raise TooFewRows(
-                f"No row that {name!r} served in that window has a label.{reasons} Predict with "
-                "`ids`, then send the labels to /feedback."
+                f"No {which} that {name!r} served in that window has a label.{reasons} Predict "
+                f"with `ids`{how}, then send the labels to /feedback."
             )
-        if len(rows) == window.latest:
-            first, last = Moment(*rows[0][:3]), Moment(*rows[-1][:3])
         labelled = {row.key for row in rows}
-        complete = all(
-            labelled.issuperset(
-                ledger_queries.unlabelled_keys(connection, at, first, last, len(rows) + 1)
-            )
-            for at in usable
-        )
-        picked = not complete and _picked_by_size(connection, list(usable), first, last)
-    exchangeable = complete or (window.random_sample and not picked)
-    if picked:
-        message = (
-            "The labelled rows have sets of other sizes than the rows served around them, so they "
-            "are no random sample, whatever `random_sample` says, and nothing is proven. Label the "
-            "other rows too, or choose a window whose labels were picked at random."
-        )
-        warnings.append(ResultWarning("picked_labels", message))
-    elif not exchangeable:
-        message = (
-            "Some rows that were served in this window have no label, so those that have one may "
-            "have been picked by hand, and nothing is proven. If they are a random sample, set "
-            "`from_feedback.random_sample`."
-        )
-        warnings.append(ResultWarning("partly_labelled", message))
+        if asked.unseen:
+            unseen = _unseen(service.registry.blobs, base, rows, _table(rows, usable, schema))
+            if not (rows := list(compress(rows, unseen))[-wanted:]):
+                raise TooFewRows(
+                    f"No labelled row in that window is sure to be new to {base}. Wait for more."
+                )
+        if len(rows) == asked.latest or (asked.unseen and not unseen[0]):
+            window = window._replace(first=Moment(*rows[0][:3]))
+        if len(rows) == asked.latest:
+            window = window._replace(last=Moment(*rows[-1][:3]))
+        if asked.audited:
+            warnings += _audits_without_label(connection, list(usable), window, labelled)
+            # Some audits are always under way.
+            window = window._replace(last=Moment(*rows[-1][:3]))
+        doubts = _doubts(connection, list(usable), window, labelled, asked.random_sample)
     keys = [row.key for row in rows]
-    labels = orjson.loads(f"[{','.join(row.label for row in rows)}]")
 
     def locate(row: int) -> str:
         return f"the row with the id {quote(id_of(keys[row]))}"
 
-    return TableSource(
-        _table(rows, usable, schema), labels, locate, warnings, limits
-    ), not exchangeable
+    table = _table(rows, usable, schema)
+    return TableSource(table, _labels(rows), locate, warnings + doubts, limits), bool(doubts)
 
 
-def _picked_by_size(
-    connection: sa.Connection, ledgers: Sequence[int], first: Moment, last: Moment
-) -> bool:
-    evidence = [
-        picking_evidence(connection, ledger, np.array(positions))
-        for ledger in ledgers
-        if (positions := ledger_queries.labelled_positions(connection, ledger, first, last))
-    ]
+def _labels(rows: list[_Row]) -> list[Label]:
+    labels: list[Label] = orjson.loads(f"[{','.join(row.label for row in rows)}]")
+    return labels
+
+
+def _unseen(blobs: Blobs, base: Version, rows: list[_Row], table: Table) -> Bools:
+    """Where rows repeat by nature, leaving out the known ones would leave a sample of rare ones.
+
+    Those that were served before `base` was made are left out then.
+    """
+    box = base.record.box
+    positions = {spell(label): at for at, label in enumerate(box.classes)}
+    labels = np.array([positions.get(spell(label), len(positions)) for label in _labels(rows)])
+    unseen = np.ones(len(rows), np.bool_)
+    for known, hashes in seen_hashes(blobs, base, conform(table, box.schema), labels):
+        if measure_overlap(known, hashes).natural_rate <= _MOST_NATURAL_REPEATS:
+            unseen &= ~np.isin(hashes, known)
+        else:
+            unseen &= np.array([row.served_at for row in rows]) > base.created_at
+    return unseen
+
+
+def _audits_without_label(
+    connection: sa.Connection, ledgers: Sequence[int], window: Window, labelled: set[bytes]
+) -> list[ResultWarning]:
+    keys = (ledger_queries.unlabelled_keys(connection, at, window, None) for at in ledgers)
+    if not (missing := set[bytes]().union(*keys) - labelled):
+        return []
+    message = (
+        f"{len(missing):,} audited rows in this window have no label yet, and were left out. "
+        "The model's /audit lists them."
+    )
+    return [ResultWarning("audits_unlabelled", message)]
+
+
+def _doubts(
+    connection: sa.Connection,
+    ledgers: Sequence[int],
+    window: Window,
+    labelled: set[bytes],
+    declared_random: bool,
+) -> list[ResultWarning]:
+    """Why the labelled rows of the window prove nothing, if so."""
+    unlabelled = (
+        ledger_queries.unlabelled_keys(connection, at, window, len(labelled) + 1) for at in ledgers
+    )
+    if all(map(labelled.issuperset, unlabelled)):
+        return []
+    rows = "audited rows" if window.audited else "rows"
+    if _look_picked(connection, ledgers, window):
+        message = (
+            f"The labelled rows have other set sizes or decisions than the {rows} served around "
+            "them, so they are no random sample, whatever `random_sample` says, and nothing is "
+            f"proven. Label the other {rows} too, or choose another window."
+        )
+        hint = "" if window.audited else " Under an `audit_rate`, set `from_feedback.audited`."
+        return [ResultWarning("picked_labels", message + hint)]
+    message = (
+        f"Some {rows} that were served in this window have no label, so those that have one may "
+        "have been picked by hand, and nothing is proven. If they are a random sample, set "
+        "`from_feedback.random_sample`."
+    )
+    return [] if declared_random else [ResultWarning("partly_labelled", message)]
+
+
+def _look_picked(connection: sa.Connection, ledgers: Sequence[int], window: Window) -> bool:
+    evidence = []
+    for ledger in ledgers:
+        if positions := ledger_queries.labelled_positions(connection, ledger, window):
+            among = None
+            if window.audited:
+                audited = ledger_queries.audited_rows(connection, ledger, positions[0])
+                among = np.array([row.position for row in audited])
+            evidence.append(picking_evidence(connection, ledger, np.array(positions), among))
     return picking.shows_picking(evidence)
 
 
@@ -169,12 +236,12 @@ def _left_out(base: Version, numbers: list[int]) -> list[ResultWarning]:
 
 
 def _newest(
-    connection: sa.Connection, ledgers: Sequence[int], first: Moment, last: Moment, limit: int
+    connection: sa.Connection, ledgers: Sequence[int], window: Window, limit: int
 ) -> list[_Row]:
     """In the order of serving. A row that several versions answered comes once."""
     newest: list[_Row] = []
     for ledger in ledgers:
-        newest += ledger_queries.newest_labelled(connection, ledger, first, last, limit)
+        newest += ledger_queries.newest_labelled(connection, ledger, window, limit)
         newest.sort(key=lambda row: row[:3], reverse=True)
         distinct: dict[bytes, _Row] = {}
         for row in newest:

@@ -19,6 +19,7 @@ from coverset.errors import CoversetError, InvalidInput, ResultWarning, Unavaila
 from coverset.fields import explain
 from coverset.jobs.queue import UNFINISHED, Job
 from coverset.registry.idempotency import Receipt
+from coverset.registry.policy import Policy
 from coverset.registry.queries import NAME_PATTERN
 from coverset.service.activation import not_moved
 from coverset.service.context import Service
@@ -50,6 +51,8 @@ class _Data(FileOptions):
     label_column: str | int | None = None
     # One of the data sets that scikit-learn ships.
     dataset: Bundled | None = None
+    # No part of the version, so a change to it makes none.
+    policy: Policy | None = Field(None, exclude=True)
 
 
 class _Fitted(_Data, ActivationOptions):
@@ -91,11 +94,19 @@ def import_manifests(service: Service, stopping: Callable[[], bool]) -> dict[str
 
 
 def _import(service: Service, path: Path) -> tuple[Job, Receipt] | None:
-    name, folder, settings = path.stem, path.parent, service.settings
-    if not re.fullmatch(NAME_PATTERN, name):
+    if not re.fullmatch(NAME_PATTERN, path.stem):
         raise InvalidInput("A model's name takes letters, digits, '_', '.' and '-'. Rename it.")
     fields = tomllib.loads(path.read_text("utf-8-sig"))
     manifest = (_Fitted if "model" in fields else _Trained).model_validate(fields)
+    started = _import_version(service, path, manifest, fields)
+    service.registry.declare_policy(path.stem, manifest.policy)
+    return started
+
+
+def _import_version(
+    service: Service, path: Path, manifest: _Fitted | _Trained, fields: dict[str, Any]
+) -> tuple[Job, Receipt] | None:
+    name, folder, settings = path.stem, path.parent, service.settings
     if (manifest.file is None) == (manifest.dataset is None):
         raise InvalidInput("Name the labelled rows with either `file` or `dataset`.")
     data = (folder / manifest.file).read_bytes() if manifest.file else b""

@@ -66,6 +66,8 @@ class Prediction:
     strata: Ints | None
     typicality: Floats | None
     decisions: Decisions | None
+    # Which rows to label whatever was decided. Known once rows with ids are kept.
+    audit: list[bool] | None = None
 
 
 class Predictor:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from coverset.errors import CoversetError, Unavailable
 from coverset.registry import queries
+from coverset.registry.policy import NO_POLICY, StoredPolicy
 from coverset.registry.queries import LIVE, Routes
 from coverset.registry.registry import Registry
 from coverset.serving.loaded_version import LoadedVersion
@@ -43,6 +44,10 @@ class VersionCache:
     @property
     def nbytes(self) -> int:
         return self._loader.nbytes
+
+    def policy(self, name: str) -> StoredPolicy:
+        """As fresh as the version that `peek` or `get` last gave."""
+        return self._routes.policies.get(name, NO_POLICY)
 
     def peek(self, name: str, selector: str) -> LoadedVersion | None:
         """The version, if it can be had without waiting."""

@@ -10,11 +10,15 @@ def _model_name(primary_key: bool = False) -> sa.Column[str]:
     return sa.Column("model", sa.Text, owner, primary_key=primary_key, nullable=False)
 
 
+def _count(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
+
+
 # One row.
 state = sa.Table(
     "state",
     metadata,
-    # Rises whenever a name comes to mean another version.
+    # Rises whenever a name comes to mean another version, or a policy changes.
     sa.Column("revision", sa.BigInteger, primary_key=True),
     # Tells this registry from others. A backup or a copy keeps it.
     sa.Column("identity", sa.Text),
@@ -48,6 +52,15 @@ aliases = sa.Table(
     sa.Column("number", sa.Integer, nullable=False),
     # The revision at which it last moved, so that a move there and back shows too.
     sa.Column("moved_at", sa.BigInteger, nullable=False),
+)
+
+policies = sa.Table(
+    "policies",
+    metadata,
+    _model_name(primary_key=True),
+    # JSON of `registry.policy.Policy`.
+    sa.Column("policy", sa.Text, nullable=False),
+    sa.Column("audit_key", sa.LargeBinary, nullable=False),
 )
 
 blobs = sa.Table("blobs", metadata, sa.Column("digest", sa.Text, primary_key=True))
@@ -113,6 +126,9 @@ ledgers = sa.Table(
     sa.Column("sizes", sa.BigInteger, nullable=False),
     sa.Column("expected_sizes", sa.Double, nullable=False),
     sa.Column("unseen", sa.BigInteger, nullable=False),
+    # The rows that were served under a `max_error`, and those of them that were decided.
+    _count("bounded"),
+    _count("decided"),
     sa.Column("served_at", sa.Double, nullable=False),
     # Rises with each change to its labels.
     sa.Column("stamp", sa.BigInteger, nullable=False),
@@ -138,19 +154,39 @@ served = sa.Table(
     sa.Column("sizes", sa.BigInteger, nullable=False),
     sa.Column("expected_sizes", sa.Double, nullable=False),
     sa.Column("unseen", sa.BigInteger, nullable=False),
+    _count("bounded"),
+    _count("decided"),
+    # Null where its id was first served under no audit rate.
+    sa.Column("audited", sa.Boolean),
+    # Both null where no bound applied. A decision is a class's position, or -1 for a person.
+    sa.Column("max_error", sa.Double),
+    sa.Column("decision", sa.Integer),
+    sa.Index(
+        "audited_rows",
+        "ledger",
+        "position",
+        sqlite_where=sa.text("audited = 1"),
+        postgresql_where=sa.text("audited"),
+    ),
 )
 
 late_labels = sa.Table(
     "late_labels",
     metadata,
-    # Those of a served row. Its time and alpha are repeated, so that monitoring needs no join.
+    # Those of a served row. What monitoring reads of it is repeated, so that it needs no join.
     sa.Column("ledger", sa.Integer, primary_key=True),
     sa.Column("position", sa.BigInteger, primary_key=True),
     sa.Column("served_at", sa.Double, nullable=False),
     sa.Column("alpha", sa.Double, nullable=False),
+    _count("size"),
+    _count("decided"),
+    sa.Column("audited", sa.Boolean),
+    sa.Column("max_error", sa.Double),
     # As JSON, since it need not be among the version's classes.
     sa.Column("label", sa.Text, nullable=False),
     sa.Column("covered", sa.Boolean, nullable=False),
+    # Null unless the row was decided.
+    sa.Column("wrong", sa.Boolean),
     # The ledger's stamp when it last changed.
     sa.Column("stamp", sa.BigInteger, nullable=False),
     sa.Index("late_labels_by_stamp", "ledger", "stamp"),

@@ -134,3 +134,26 @@ def uneven_rate(k: int, count: int, runs: int) -> float:
         factors = alarm.allowances(positions, labels, random.multinomial(500, [1 / k] * k))
         shares.append(np.mean(factors > 1))
     return float(np.mean(np.array(shares) > 0.1))
+
+
+def decided_false_alarm_rate(bounds: tuple[float, ...], runs: int, groups: int = 1) -> float:
+    """Each decision is wrong exactly as often as its bound, which is picked at random, allows."""
+    random, raised = np.random.default_rng(7), 0
+    for _ in range(runs):
+        own = random.choice(bounds, HEALTHY_LABELS)
+        strata = random.integers(groups, size=HEALTHY_LABELS) if groups > 1 else None
+        right = random.random(HEALTHY_LABELS) >= own
+        raised += bool(alarm.look_at_decisions(right, own, strata).raised.any())
+    return raised / runs
+
+
+def decided_delays(bound: float, error: float, runs: int, most: int = 20_000) -> Floats:
+    """Labelled decisions from a rise in their error to the alarm, after 2,000 at the bound."""
+    random, found, past = np.random.default_rng(8), np.full(runs, np.inf), 2000
+    errors = np.repeat([bound, error], [past, most])
+    for run in range(runs):
+        right = random.random(len(errors)) >= errors
+        raised = alarm.look_at_decisions(right, np.full(len(errors), bound)).raised[past:]
+        if raised.any():
+            found[run] = raised.argmax() + 1
+    return found

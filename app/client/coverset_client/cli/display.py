@@ -21,6 +21,7 @@ from coverset_client.answers import (
     Model,
     ModelList,
     Monitor,
+    Policy,
     Version,
 )
 from coverset_client.cli.terminal import printable, stratum_name
@@ -221,19 +222,33 @@ def _feedback(answer: Feedback) -> None:
 
 
 @display.register
+def _policy(policy: Policy) -> None:
+    _print(["", ""], [("audit rate", policy.audit_rate)])
+
+
+@display.register
 def _monitor(report: Monitor) -> None:
     _facts(
         {
             "version": report.version,
             "status": report.status,
+            "alarm for": report.alarm.causes,
             "undercovering for": list(map(stratum_name, report.alarm.strata)),
             "served": report.served,
             "labelled": report.labelled,
+            "audited": report.audited or None,
+            "audits waiting": report.audited_unlabelled or None,
+            "figures rest on": f"{report.basis_rows:,} {report.basis} rows",
             "target": report.target,
             "coverage": report.coverage,
             "95% interval": report.coverage_interval,
             "mean size": report.mean_size,
             "at calibration": report.calibration_mean_size,
+            "single-label error": report.singleton_error,
+            "decided": report.decided_rate,
+            "max error": report.max_error,
+            "decided error": report.decided_error,
+            "its 95% interval": report.decided_error_interval,
         }
     )
     _breakdown("label", [(each.label, each) for each in report.by_label])

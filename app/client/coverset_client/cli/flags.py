@@ -67,6 +67,12 @@ PUSH: dict[str, Any] = {
         ),
     ],
 }
+POLICY: dict[str, Any] = {
+    "audit_rate": Annotated[
+        float | None,
+        Option(help="The share of rows with ids to label, whatever was decided for them."),
+    ],
+}
 CALIBRATE: dict[str, Any] = {
     "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],
     "header": Annotated[bool | None, Option(help="Whether the file names its columns.")],

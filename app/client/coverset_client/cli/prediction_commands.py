@@ -153,6 +153,8 @@ def monitor(session: Session, name: Name, **options: Any) -> None:
     """Show live coverage. Exit with 3 if it has fallen short, and with 5 if it is unverified."""
     report = session.client.monitor(name, **options)
     session.show(report)
+    if "decided_error" in report.alarm.causes:
+        leave(Status.UNDERCOVERING, "The version decides wrongly too often. Recalibrate it.")
     if report.status == "undercovering":
         leave(Status.UNDERCOVERING, "The version covers less than it promised. Recalibrate it.")
     if report.status == "unverified":

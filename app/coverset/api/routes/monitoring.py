@@ -56,6 +56,6 @@ async def feedback(runtime: Running, name: ModelName, body: FeedbackRequest) -> 
 
 @router.get("/models/{name}/monitor")
 async def monitor(runtime: Running, name: ModelName, version: Selector = None) -> MonitorReport:
-    """A version's coverage on the rows that have late labels, its alarm, and its set sizes."""
+    """A version's coverage and decided error on late labels, its alarm, and its set sizes."""
     monitor, registry = runtime.service.monitor, runtime.service.registry
     return await runtime.offload(lambda: monitor.report(registry.version(name, version or LIVE)))

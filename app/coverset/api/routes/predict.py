@@ -18,7 +18,7 @@ from coverset.api.schemas.requests import (
     example,
 )
 from coverset.fields import Many
-from coverset.monitoring.recorder import reuse_warnings
+from coverset.monitoring.recorder import complete
 from coverset.registry.queries import LIVE
 from coverset.serving.predictor import Prediction, PredictOptions
 
@@ -52,8 +52,9 @@ def _predict_and_keep(
 ) -> Prediction:
     prediction = answerer.predict(body.source(runtime.settings), body)
     if prediction.reading.ids is not None:
-        reused = runtime.service.recorder.keep(answerer.predictor.version, prediction)
-        prediction.warnings += reuse_warnings(reused)
+        service, version = runtime.service, answerer.predictor.version
+        policy = service.cache.policy(version.model)
+        complete(prediction, policy, service.recorder.keep(version, policy, prediction))
     return prediction
 
 
@@ -73,8 +74,9 @@ async def predict_set(
         return await runtime.offload(_answer, runtime, answerer, body)
     prediction = answerer.predict(body.source(runtime.settings), body)
     if body.ids is not None:
-        keeping = runtime.service.recorder.submit(answerer.predictor.version, prediction)
-        prediction.warnings += reuse_warnings(await asyncio.wrap_future(keeping))
+        policy = runtime.service.cache.policy(name)
+        keeping = runtime.service.recorder.submit(answerer.predictor.version, policy, prediction)
+        complete(prediction, policy, await asyncio.wrap_future(keeping))
     return answerer.as_json(prediction, body)
 
 

@@ -140,5 +140,5 @@ def labelled_source(
         try:
             yield feedback_source(service, name, selector, body.from_feedback, body)
         except (RowsSeenInTraining, RowsAlreadyStored) as error:
-            fix = "Set `from_feedback.since` past the rows that were used before."
+            fix = "Set `from_feedback.unseen`, or `from_feedback.since` past the rows used before."
             raise type(error)(f"{error} {fix}") from None

@@ -1,4 +1,4 @@
-"""An alarm for undercoverage that may be looked at after every label.
+"""An alarm for undercoverage and wrong decisions that may be looked at after every label.
 
 It is a CUSUM of the evidence that a miss has twice the odds that a healthy version could show.
 Labels come in the order that their rows were served. Where each stratum has a promise, each has a
@@ -6,6 +6,7 @@ CUSUM too. They need no higher threshold, since together they take one step for 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -126,6 +127,36 @@ def _accumulate(covered: Bools, reliefs: Floats, strata: Ints, unlabelled: Ints)
     return path
 
 
+class Look(NamedTuple):
+    # The highest that stands now, overall or in a stratum.
+    statistic: float
+    # The strata whose own stands at the threshold or above.
+    failing: Ints
+    # After which labels any did.
+    raised: Bools
+
+
+def _look(overall: Floats, own: Floats | None = None, strata: Ints | None = None) -> Look:
+    if own is None or strata is None:
+        return Look(float(overall[-1]), np.arange(0), overall >= THRESHOLD)
+    newest = np.full(strata.max() + 1, -1)
+    np.maximum.at(newest, strata, np.arange(len(strata)))
+    standing = np.where(newest < 0, 0, own[newest])
+    highest, failing = max(overall[-1], standing.max()), np.flatnonzero(standing >= THRESHOLD)
+    return Look(float(highest), failing, np.maximum(overall, own) >= THRESHOLD)
+
+
+def look_at_decisions(
+    right: Bools, bounds: Floats, groups: Ints | None = None, positions: Ints | None = None
+) -> Look:
+    """The alarm over decided rows, each held to its own `max_error`, and that of each group.
+
+    A bound allows for an unlucky calibration already. `positions` count all decided rows.
+    """
+    own = None if groups is None else statistics(right, bounds, groups, positions)
+    return _look(statistics(right, bounds, positions=positions), own, groups)
+
+
 class Watch:
     """The alarms of one calibration: over all rows, and in each stratum that has a promise."""
 
@@ -142,27 +173,20 @@ class Watch:
         strata: Ints,
         factors: tuple[Floats | float, Floats | float],
         positions: Ints | None = None,
-    ) -> tuple[float, Ints, Bools]:
-        """The highest statistic now, the strata that are raised, and when any alarm was.
-
-        `levels` are positions in `alphas`, which may only grow from one look to the next.
+    ) -> Look:
+        """`levels` are positions in `alphas`, which may only grow from one look to the next.
         `factors` are the allowances overall, and within a stratum.
         """
         rates = self._rates(alphas, self._n, 1)[levels] * factors[0]
         path = statistics(covered, rates, positions=positions)
         if self._stratum_sizes is None:
-            return float(path[-1]), np.arange(0), path >= THRESHOLD
+            return _look(path)
         n_strata = int(np.count_nonzero(self._stratum_sizes))
         # The last, with no rows, stands for all strata that the calibration lacked.
         sizes, size_of = np.unique(np.append(self._stratum_sizes, 0), return_inverse=True)
         table = np.array([self._rates(alphas, n, n_strata) for n in sizes.tolist()])
         rates = table[size_of.take(strata, mode="clip"), levels] * factors[1]
-        own = statistics(covered, rates, strata, positions)
-        newest = np.full(strata.max() + 1, -1)
-        np.maximum.at(newest, strata, np.arange(len(strata)))
-        standing = np.where(newest < 0, 0, own[newest])
-        highest = float(max(path[-1], standing.max()))
-        return highest, np.flatnonzero(standing >= THRESHOLD), np.maximum(path, own) >= THRESHOLD
+        return _look(path, statistics(covered, rates, strata, positions), strata)
 
     def _rates(self, alphas: Floats, n: int, n_strata: int) -> Floats:
         known = self._miss_rates.get((n, n_strata), np.empty(0))

@@ -1,4 +1,4 @@
-"""Whether the sizes of served sets show that the rows with labels were picked.
+"""Whether the served sets and decisions show that the rows with labels were picked.
 
 Rows are compared only with their neighbours in the order of serving that had the same α. Labels
 that lag, sizes that drift and a changed α therefore show nothing.
@@ -37,7 +37,9 @@ def rows_to_compare(labelled: Ints) -> Ints:
     return within
 
 
-def evidence(positions: Ints, alphas: Floats, sizes: Ints, is_labelled: Bools) -> float:
+def evidence(
+    positions: Ints, alphas: Floats, sizes: Ints, is_labelled: Bools, decided: Bools | None = None
+) -> float:
     """Against a random sample, from the rows of `rows_to_compare`."""
     if not len(positions):
         return 0.0
@@ -47,16 +49,28 @@ def evidence(positions: Ints, alphas: Floats, sizes: Ints, is_labelled: Bools) -
     newest = keys % len(blocks) > blocks[-1] - _NEWEST_BLOCKS
     n, n_labelled = np.bincount(peers), np.bincount(peers, is_labelled)
     strongest = 0.0
-    for trait in (sizes == 1, sizes > (np.bincount(peers, sizes) / n)[peers]):
+    traits = [sizes == 1, sizes > (np.bincount(peers, sizes) / n)[peers]]
+    for trait in traits if decided is None else [*traits, decided]:
         # Among peers, the labelled rows with the trait are a hypergeometric count.
         share = np.bincount(peers, trait) / n
         excess = np.bincount(peers, trait & is_labelled) - n_labelled * share
         variance = n_labelled * share * (1 - share) * (n - n_labelled) / np.maximum(n - 1, 1)
         for part in (newest, slice(None)):
-            # Bernstein's bound, which unlike the normal law holds for rare traits too.
-            if gap := abs(excess[part].sum()):
-                strongest = max(strongest, gap**2 / (2 * (variance[part].sum() + gap / 3)))
+            strongest = max(strongest, _surprise(excess[part].sum(), variance[part].sum()))
     return float(strongest)
+
+
+def _surprise(excess: float, variance: float) -> float:
+    """Bernstein's bound, which unlike the normal law holds for rare traits too."""
+    return excess**2 / (2 * (variance + abs(excess) / 3)) if excess else 0.0
+
+
+def favours(n: int, n_marked: int, n_labelled: int, n_both: int) -> bool:
+    """Whether, of n rows, the marked ones have more labels than a random sample would give."""
+    share = n_marked / n
+    excess = n_both - n_labelled * share
+    variance = n_labelled * share * (1 - share) * (n - n_labelled) / max(n - 1, 1)
+    return excess > 0 and _surprise(excess, variance) >= THRESHOLD
 
 
 def shows_picking(evidences: Sequence[float]) -> bool:

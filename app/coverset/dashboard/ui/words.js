@@ -22,7 +22,7 @@ export const STATUSES = {
   undercovering: {
     tone: "bad",
     name: "Undercovering",
-    meaning: "The promise is not being kept: sets miss more often than chance explains. Calibrate or refit on recent rows.",
+    meaning: "The promise is not being kept: sets miss, or decisions are wrong, more often than chance explains. Calibrate or refit on recent rows.",
   },
   unverified: {
     tone: "warn",
