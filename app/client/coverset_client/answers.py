@@ -413,6 +413,13 @@ class GroupCoverage(Struct, kw_only=True):
     group: str | None
 
 
+class DifficultyCoverage(Struct, kw_only=True):
+    n: int
+    coverage: float
+    coverage_interval: tuple[float, float]
+    difficulty: str
+
+
 class PeriodCoverage(Struct, kw_only=True):
     n: int
     coverage: float
@@ -462,6 +469,7 @@ class Monitor(Struct, kw_only=True):
     singleton_error: float | None
     by_label: list[LabelCoverage]
     by_group: list[GroupCoverage]
+    by_difficulty: list[DifficultyCoverage]
     over_time: list[PeriodCoverage]
     recent: Traffic
     calibration_age_seconds: float

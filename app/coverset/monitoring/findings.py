@@ -1,15 +1,18 @@
 """What a sample of labelled rows says about a version's coverage and its decisions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from heapq import nlargest
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal.diagnostics import alarm
 from coverset.conformal.diagnostics.metrics import Coverage, coverage_by_stratum
+from coverset.conformal.strata import ByDifficulty
+from coverset.registry.records import CalibrationRecord
 from coverset.storage.packing import Arrays
 from coverset.tables.schema import Label
 
@@ -32,6 +35,11 @@ class LabelCoverage(Coverage):
 @dataclass(frozen=True)
 class GroupCoverage(Coverage):
     group: str | None
+
+
+@dataclass(frozen=True)
+class DifficultyCoverage(Coverage):
+    difficulty: str
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,7 @@ class Findings:
     target: float | None = None
     by_label: list[LabelCoverage] = field(default_factory=list)
     by_group: list[GroupCoverage] = field(default_factory=list)
+    by_difficulty: list[DifficultyCoverage] = field(default_factory=list)
     over_time: list[PeriodCoverage] = field(default_factory=list)
     # How often a decision, and a set of one label, was wrong.
     decided_errors: Coverage | None = None
@@ -112,7 +121,13 @@ class Examiner:
     class_counts: Ints
     # None unless each group has a promise. The calibration's come first.
     groups: list[str | None] | None
-    n_known_groups: int
+    calibration: CalibrationRecord
+
+    @property
+    def _difficulties(self) -> list[Any] | None:
+        if self.calibration.options.scope != "difficulty":
+            return None
+        return list(ByDifficulty.at(self.calibration.difficulty_edges).names)
 
     def study(self, sample: Sample) -> Findings:
         rows, usual = sample.rows, self.class_counts
@@ -138,6 +153,7 @@ class Examiner:
                 for code, figures in coverage_by_stratum(covered, labels).items()
             ],
             by_group=self._by_group(rows),
+            by_difficulty=self._by_difficulty(rows),
             over_time=_over_time(rows["served_at"], covered),
             decided_errors=_share(rows["wrong"][decided] == 1),
             singleton_errors=_share(~covered[rows["size"] == 1]),
@@ -159,16 +175,20 @@ class Examiner:
     def _coverage_alarm(
         self, rows: Arrays, allowances: Floats | float = 1.0, places: Ints | None = None
     ) -> Alarm:
-        # Picking by class does not bias the coverage of a class.
-        strata, within = (
-            (rows["label"], 1.0)
-            if self.groups is None
-            else (rows["group"].astype(np.int64), allowances)
-        )
+        within = allowances
+        names: Sequence[Any]
+        if self.groups is not None:
+            strata, names = rows["group"].astype(np.int64), self.groups
+        elif (difficulties := self._difficulties) is not None:
+            strata, names = rows["difficulty"].astype(np.int64), difficulties
+        else:
+            strata, names = rows["label"], self.labels
+            # Picking by class does not bias a class's coverage. A pooled one is allowed every miss.
+            within = np.where(np.isin(strata, self.calibration.pooled), np.inf, 1.0)
         seen = self.watch.look(
             rows["covered"], self.alphas, rows["level"], strata, (allowances, within), places
         )
-        return self._alarm("coverage", seen, rows["served_at"])
+        return self._alarm("coverage", seen, rows["served_at"], names)
 
     def _decision_alarm(
         self, rows: Arrays, allowances: Floats | float = 1.0, places: Ints | None = None
@@ -181,10 +201,9 @@ class Examiner:
             None if self.groups is None else rows["group"][decided].astype(np.int64),
             None if places is None else places[decided],
         )
-        return self._alarm("decided_error", seen, rows["served_at"][decided])
+        return self._alarm("decided_error", seen, rows["served_at"][decided], self.groups or ())
 
-    def _alarm(self, cause: Cause, seen: alarm.Look, times: Floats) -> Alarm:
-        names = self.labels if self.groups is None else self.groups
+    def _alarm(self, cause: Cause, seen: alarm.Look, times: Floats, names: Sequence[Any]) -> Alarm:
         raised_at = times[seen.raised]
         return Alarm(
             seen.statistic,
@@ -193,10 +212,17 @@ class Examiner:
             causes=[cause] if seen.statistic >= alarm.THRESHOLD else [],
         )
 
+    def _by_difficulty(self, rows: Arrays) -> list[DifficultyCoverage]:
+        if (names := self._difficulties) is None:
+            return []
+        found = coverage_by_stratum(rows["covered"], rows["difficulty"])
+        return [DifficultyCoverage(**vars(own), difficulty=names[at]) for at, own in found.items()]
+
     def _by_group(self, rows: Arrays) -> list[GroupCoverage]:
         if (names := self.groups) is None:
             return []
-        found, n_known = coverage_by_stratum(rows["covered"], rows["group"]), self.n_known_groups
+        found = coverage_by_stratum(rows["covered"], rows["group"])
+        n_known = len(self.calibration.group_names)
         # By name first, since each process meets new groups in an order of its own.
         new = sorted((code for code in found if code >= n_known), key=lambda at: names[at] or "")
         listed = [code for code in found if code < n_known]

@@ -35,6 +35,7 @@ COLUMNS = {
     "bound": np.float64,
     "wrong": np.float32,
     "decided_before": np.int64,
+    "difficulty": np.int8,
     "group": np.int32,
 }
 
@@ -140,7 +141,7 @@ class LabelLog:
             self._labels,
             self._class_counts,
             None if calibration.options.group_by is None else list(self._groups),
-            len(calibration.group_names),
+            calibration,
         )
         everything = Sample(
             "labelled", rows, rows["position"], rows["decided_before"], self._picked

@@ -67,6 +67,7 @@ def changed_labels(
     query = sa.select(
         *late_labels.c["alpha", "label", "position", "served_at", "covered", "size"],
         *late_labels.c["audited", "max_error", "wrong", "decided"],
+        sa.func.coalesce(late_labels.c.difficulty, 0),
     ).where(
         late_labels.c.ledger == ledger.number, late_labels.c.stamp.between(after + 1, ledger.stamp)
     )

@@ -97,6 +97,7 @@ def _batch(
     any_unseen = any(warning.code == "unseen_category" for warning in reading.warnings)
     ids, decisions = reading.ids[rows], prediction.decisions
     nothing = [None] * len(ids)
+    strata = prediction.strata if calibration.options.scope == "difficulty" else None
     fields = (
         ids,
         feature_hashes(table).view(np.int64).tolist(),
@@ -105,6 +106,7 @@ def _batch(
         _has_unseen(table).tolist() if any_unseen else [False] * len(table),
         nothing if decisions is None else decisions.labels[rows].tolist(),
         policy.audits(ids) if policy.policy.audit_rate else nothing,
+        nothing if strata is None else strata[rows].tolist(),
     )
     expected_size = profile.size_at(prediction.alpha)
     max_error = None if decisions is None else decisions.guarantee.max_error

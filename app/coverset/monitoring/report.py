@@ -11,6 +11,7 @@ from coverset.monitoring import ledger_queries
 from coverset.monitoring.findings import (
     Alarm,
     Basis,
+    DifficultyCoverage,
     Findings,
     GroupCoverage,
     LabelCoverage,
@@ -72,6 +73,7 @@ class MonitorReport(Traffic):
     singleton_error: float | None
     by_label: list[LabelCoverage]
     by_group: list[GroupCoverage]
+    by_difficulty: list[DifficultyCoverage]
     over_time: list[PeriodCoverage]
     recent: Traffic
     calibration_age_seconds: float
@@ -128,6 +130,7 @@ class Monitor:
             singleton_error=singletons.coverage if singletons else None,
             by_label=found.by_label,
             by_group=found.by_group,
+            by_difficulty=found.by_difficulty,
             over_time=found.over_time,
             recent=_traffic(recent, usual_size),
             calibration_age_seconds=max(time.time() - version.created_at, 0),

@@ -39,6 +39,7 @@ class ServedRow(NamedTuple):
     decision: int | None = None
     # Whether the policy picks its id now. None where it picks no rows.
     audited: bool | None = None
+    difficulty: int | None = None
 
 
 class Kept(NamedTuple):
@@ -98,6 +99,7 @@ _BY_KEY = (
     sa.select(
         *served.c["key", "ledger", "position", "fingerprint", "reused", "audited"],
         *served.c["served_at", "alpha", "members", "max_error", "decision", "decided"],
+        served.c.difficulty,
         ledgers.c.version,
     )
     .select_from(served.outerjoin(ledgers, ledgers.c.number == served.c.ledger))
@@ -216,6 +218,7 @@ class _Entries:
                 "audited": audited,
                 "max_error": batch.max_error,
                 "decision": row.decision,
+                "difficulty": row.difficulty,
             }
             del entry["served"]
             holders.append(entry)
@@ -276,7 +279,7 @@ def credit(
     entries: defaultdict[int, list[_Fields]] = defaultdict(list)
     for row in _find(connection, ids):
         key, ledger, position, _, is_reused, audited, *answer, uid = row
-        served_at, alpha, members, max_error, decision, decided = answer
+        served_at, alpha, members, max_error, decision, decided, difficulty = answer
         if is_reused:
             reused.add(ids[key])
             continue
@@ -295,6 +298,7 @@ def credit(
                 "decided": decided,
                 "audited": audited,
                 "max_error": max_error,
+                "difficulty": difficulty,
                 "label": orjson.dumps(label).decode(),
                 "covered": _holds(members, member),
                 "wrong": MEMBER.type(decision).tobytes() != member if is_decided else None,

@@ -161,6 +161,8 @@ served = sa.Table(
     # Both null where no bound applied. A decision is a class's position, or -1 for a person.
     sa.Column("max_error", sa.Double),
     sa.Column("decision", sa.Integer),
+    # Under the scope difficulty, its stratum.
+    sa.Column("difficulty", sa.Integer),
     sa.Index(
         "audited_rows",
         "ledger",
@@ -187,6 +189,7 @@ late_labels = sa.Table(
     sa.Column("covered", sa.Boolean, nullable=False),
     # Null unless the row was decided.
     sa.Column("wrong", sa.Boolean),
+    sa.Column("difficulty", sa.Integer),
     # The ledger's stamp when it last changed.
     sa.Column("stamp", sa.BigInteger, nullable=False),
     sa.Index("late_labels_by_stamp", "ledger", "stamp"),

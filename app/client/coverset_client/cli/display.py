@@ -253,3 +253,4 @@ def _monitor(report: Monitor) -> None:
     )
     _breakdown("label", [(each.label, each) for each in report.by_label])
     _breakdown("group", [(each.group, each) for each in report.by_group])
+    _breakdown("top probability", [(each.difficulty, each) for each in report.by_difficulty])

@@ -21,6 +21,7 @@ def upgrade() -> None:
     for table in ("served", "late_labels"):
         op.add_column(table, sa.Column("audited", sa.Boolean))
         op.add_column(table, sa.Column("max_error", sa.Double))
+        op.add_column(table, sa.Column("difficulty", sa.Integer))
     op.add_column("served", sa.Column("decision", sa.Integer))
     op.add_column("late_labels", sa.Column("wrong", sa.Boolean))
     op.add_column("late_labels", _count("decided"))
