@@ -134,6 +134,26 @@ def test_a_short_label_fails_the_gate_and_the_monitor(server, run, name):
     )
 
 
+def test_size_and_decisions_have_gates(server, run, name):
+    probabilities_model(server, name, 3000)
+    Path("rows.csv").write_bytes(as_csv(CLASSES, **outputs(1000, 1)))
+    assert (
+        "--max-error" in run(f"evaluate {name} rows.csv -l label --min-decided-rate 0.1", 2).stderr
+    )
+    gate = f"evaluate {name} rows.csv -l label --max-error 0.2"
+    report = json.loads(run(f"{gate} --json").stdout)
+    limits = [
+        ("--max-size", report["mean_size"], -0.01),
+        ("--min-decided-rate", report["decided_rate"], 0.01),
+        ("--max-decided-error", report["decided_error"], -0.01),
+    ]
+    run(" ".join([gate, *(f"{flag} {value}" for flag, value, _ in limits)]))
+    for flag, value, step in limits:
+        assert f"{value:.6g}" in run(f"{gate} {flag} {value + step}", 3).stderr
+    Path("sure.csv").write_bytes(as_csv(CLASSES, [[0, 1, 0]]))
+    assert run(f"predict {name} sure.csv --max-error 0.2").stdout.split()[1].endswith(",bee")
+
+
 def test_many_small_healthy_labels_pass_the_gate(server, run, name):
     classes = [f"c{at}" for at in range(50)]
     probabilities_model(server, name, 1500, classes, scope="label")

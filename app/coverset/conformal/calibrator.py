@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal import guarantees
-from coverset.conformal.counting import average_models
+from coverset.conformal.counting import average_models, mean_of
 from coverset.conformal.decisions import DEFAULT_CONFIDENCE, Decider, Decisions, TopLabels
 from coverset.conformal.diagnostics.profile import Profile
 from coverset.conformal.diagnostics.verdict import Verdict, judge
@@ -192,14 +192,14 @@ class Calibrator:
         if (level := self.spec.max_error if max_error is None else max_error) is None:
             raise ValueError("Pass `max_error`, here or to the spec")
         assert self.decider is not None
-        prepared = self.prepare(np.array(probabilities, np.float64, ndmin=3, order="C"))
+        prepared = self.prepare(np.array(probabilities, np.float64, copy=None, ndmin=3, order="C"))
         if prepared.shape[::2] != (
             expected := (self.calibration.n_models, self.calibration.n_classes)
         ):
             raise ValueError(f"probabilities must hold (models, classes) = {expected} for each row")
         self.fit.score.check_inputs(prepared, np.zeros(1))
         strata = self.strata_of(prepared, None if groups is None else Groups.of(groups))
-        labels = self.decider.decide(average_models(prepared), strata, level)
+        labels = self.decider.decide(mean_of(prepared), strata, level)
         return Decisions(labels, self.decider.rule(level).guarantee)
 
     def prepare(self, outputs: Floats) -> Floats:
@@ -212,8 +212,7 @@ class Calibrator:
         """Each row's stratum, where that does not depend on its label."""
         if not isinstance(self.strata, RowStrata):
             return None
-        mean = prepared[0] if len(prepared) == 1 else average_models(prepared)
-        return self.strata.of_rows(mean, groups)
+        return self.strata.of_rows(mean_of(prepared), groups)
 
     def short_groups(self, alpha: float, groups: Groups) -> tuple[ResultWarning, ...]:
         """The warning for those of these groups that have too few rows."""

@@ -48,6 +48,11 @@ def average_models(probabilities: Floats) -> Floats:
     return out
 
 
+def mean_of(probabilities: Floats) -> Floats:
+    """`average_models`, with no copy of a single model's."""
+    return probabilities[0] if len(probabilities) == 1 else average_models(probabilities)
+
+
 @kernel
 def decide(
     probabilities: Floats,

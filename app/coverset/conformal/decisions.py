@@ -77,9 +77,12 @@ class Rule(NamedTuple):
 def _decide_rows(probabilities: Floats, groups: Ints, thresholds: Floats) -> Ints:
     labels = np.empty(len(probabilities), np.int64)
     for row in range(len(labels)):
-        top = probabilities[row].argmax()
-        threshold = thresholds[groups[row] if len(groups) else 0]
-        labels[row] = top if probabilities[row, top] >= threshold else UNDECIDED
+        # Starting from the threshold, most labels fail one comparison that is easy to foresee.
+        least, top = thresholds[groups[row] if len(groups) else 0], UNDECIDED
+        for label in range(probabilities.shape[1] - 1, -1, -1):
+            if probabilities[row, label] >= least:
+                least, top = probabilities[row, label], label
+        labels[row] = top
     return labels
 
 

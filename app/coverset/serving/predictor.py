@@ -14,7 +14,7 @@ from coverset.blackbox.kinds import KINDS
 from coverset.blackbox.outputs.unlisted import sets_with_unlisted
 from coverset.conformal import Sets
 from coverset.conformal.calibrator import Guarantee
-from coverset.conformal.counting import average_models
+from coverset.conformal.counting import mean_of
 from coverset.conformal.decisions import Decider, Decisions
 from coverset.conformal.strata import Groups
 from coverset.errors import ResultWarning
@@ -190,7 +190,7 @@ class Predictor:
         )
         if not (max_error or options.include):
             return sets, None, strata, None, None
-        mean = probabilities[0] if len(probabilities) == 1 else average_models(probabilities)
+        mean = mean_of(probabilities)
         return (
             sets,
             mean if "probabilities" in options.include else None,
