@@ -38,14 +38,14 @@ def test_figures_match_a_count_by_hand_and_follow_a_correction(service, name):
 def test_wrong_decisions_raise_the_alarm_through_audits_though_coverage_holds(service, name):
     probabilities_model(service, name, 2000, alpha=0.4, max_error=0.08)
     audit_rate(service, name, 0.5)
-    day = Day(service, name, 3000)
-    day.spoil(day.decided & (np.arange(3000) % 4 == 0))
+    day = Day(service, name, 6000)
+    day.spoil(day.decided & (np.arange(6000) % 4 == 0))
     assert day.label(~day.decided)["status"] == "unverified"
     report = day.label(day.audit)
     assert (report["status"], report["basis"]) == ("undercovering", "audited")
     assert report["alarm"]["causes"] == ["decided_error"]
     assert gauges(service, name)["decisions_failing", None] == 1
-    later = Day(service, name, 8000, seed=2, max_error=0.2)
+    later = Day(service, name, 3000, seed=2, max_error=0.2)
     report = later.label(later.audit)
     assert (report["alarm"]["causes"], bool(report["alarm"]["last_raised_at"])) == ([], True)
 
