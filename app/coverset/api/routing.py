@@ -95,7 +95,8 @@ class PredictionRoute(_StrictRoute):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._parameters = lru_cache(maxsize=256)(self._validate)
-        self._model: Any = self.body_field and self.body_field.field_info.annotation
+        model: Any = self.body_field and self.body_field.field_info.annotation
+        self._validate_body = model and model.__pydantic_validator__.validate_python
 
     def _validate(self, query_string: bytes, **path: str) -> dict[str, Any]:
         self._check_query(query := QueryParams(query_string))
@@ -111,10 +112,10 @@ class PredictionRoute(_StrictRoute):
     async def run(self, runtime: Runtime, request: Request, path: dict[str, str]) -> Response:
         parameters = self._parameters(request.scope["query_string"], **path)
         endpoint: Callable[..., Awaitable[Response]] = self.endpoint
-        if self._model is None:
+        if self._validate_body is None:
             return await endpoint(runtime, request=request, **parameters)
         _check_content_type(request, takes_form=False)
-        body = self._model.model_validate(await _decode_json(runtime, await read_body(request)))
+        body = self._validate_body(await _decode_json(runtime, await read_body(request)))
         return await endpoint(runtime, body=body, **parameters)
 
 

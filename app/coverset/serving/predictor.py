@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from pydantic import Field
@@ -31,6 +31,8 @@ _SECONDS_PER_CELL, _SECONDS_PER_LABEL, _SECONDS_PER_BYTE = 2e-8, 5e-8, 1e-11
 
 # The sets, and as far as they apply the probabilities, strata, typicality and decided labels.
 _Answers = tuple[Sets, Any, Any, Any, Any]
+# The outputs, u and groups of some rows.
+_Chunk = tuple[Floats, Floats, Groups | None]
 
 
 class SetOptions(Options):
@@ -77,13 +79,16 @@ class Predictor:
         self.version, self._box, self._limits = loaded.version, loaded.box, loaded.limits
         self.record, self.calibrator = loaded.calibrated
         self.classes: tuple[Label, ...] = loaded.version.record.box.classes
-        self._spec, self._blobs = self.calibrator.spec, loaded.blobs
+        spec, self._blobs = self.calibrator.spec, loaded.blobs
+        # A pydantic model's attributes are slow to read.
+        self._alpha, self._max_error, self._group_by = spec.alpha, spec.max_error, spec.group_by
         self._rescoring = threading.Lock()
         self.read = KINDS[loaded.version.record.box.kind].read
-        self._hashes_numbers = self._spec.randomization == "hashed" and self.record.u_gain is None
+        self._hashes_numbers = spec.randomization == "hashed" and self.record.u_gain is None
+        self._most_rows = loaded.limits.max_cells // len(self.classes)
         self._chunk_rows = chunk_rows(self._box, len(self.classes))
 
-        labels = len(self.classes) ** (2 if self._spec.scope == "label_max" else 1)
+        labels = len(self.classes) ** (2 if spec.scope == "label_max" else 1)
         counting = _SECONDS_PER_LABEL * labels * self.calibrator.calibration.n_models
         reading = _SECONDS_PER_CELL * len(self.record.schema.columns)
         model = self._box.seconds_per_row
@@ -91,7 +96,7 @@ class Predictor:
         self._seconds_per_call = _SECONDS_PER_BYTE * self._box.nbytes
 
     def seconds_for(self, n_rows: int, options: PredictOptions) -> float:
-        level, decider = options.max_error or self._spec.max_error, self.calibrator.decider
+        level, decider = options.max_error or self._max_error, self.calibrator.decider
         if decider is None:
             if level or "typicality" in options.include:
                 return np.inf
@@ -117,32 +122,28 @@ class Predictor:
         return prediction
 
     def answer(self, reading: Reading, options: PredictOptions) -> Prediction:
-        calibrator, table = self.calibrator, reading.table
-        self._limits.enforce("max_cells", len(table) * len(self.classes), "probabilities")
-        alpha = options.alpha or self._spec.alpha
+        calibrator, table, n_rows = self.calibrator, reading.table, len(reading.table.values)
+        if n_rows > self._most_rows:
+            self._limits.enforce("max_cells", n_rows * len(self.classes), "probabilities")
+        alpha, level = options.alpha or self._alpha, options.max_error or self._max_error
         guarantee, short = calibrator.promise(alpha)
         u = calibrator.randomizer.u(features_of(table, exact=self._hashes_numbers), reading.u)
-        if (groups := self._groups(reading)) is not None:
+        groups = None if self._group_by is None else groups_of(table, self._group_by)
+        if groups is not None:
             short = calibrator.short_groups(alpha, groups)
-        level = options.max_error or self._spec.max_error
-        if len(u) <= self._chunk_rows:
-            outputs = outputs_of(
-                self._box, table, reading.locate, logits=self.record.tempers_logits
-            )
-            sets, *columns, labels = self._decide(outputs, u, groups, alpha, level, options)
+        if n_rows <= self._chunk_rows:
+            logits = self.record.tempers_logits
+            outputs = outputs_of(self._box, table, reading.locate, logits=logits)
+            answers = self._decide(outputs, u, groups, alpha, level, options)
         else:
-            chunks = self._chunks(reading, u, groups)
-            pieces = (self._decide(*chunk, alpha, level, options) for chunk in chunks)
-            parts, *others = zip(*pieces, strict=True)
-            sets = Sets(*(np.concatenate(field) for field in zip(*parts, strict=True)))
-            *columns, labels = (
-                None if each[0] is None else np.concatenate(each) for each in others
+            answers = self._decide_in_chunks(
+                self._chunks(reading, u, groups), alpha, level, options
             )
+        sets, means, strata, typicality, labels = answers
         warnings, decisions = [*reading.warnings, *short], None
-        if level and labels is not None:
+        if level:
             decisions = Decisions(labels, self.decider.rule(level).guarantee)
             warnings += self.decider.warnings(level, groups and groups.names)
-        means, strata, typicality = columns
         return Prediction(
             reading, alpha, guarantee, u, warnings, sets, means, strata, typicality, decisions
         )
@@ -152,16 +153,20 @@ class Predictor:
     ) -> Iterator[list[_Answers]]:
         """For one chunk of rows after another, the answers with each level as α and `max_error`."""
         options = PredictOptions.model_construct(allow_empty=allow_empty)
-        for chunk in self._chunks(reading, u, self._groups(reading)):
+        groups = None if self._group_by is None else groups_of(reading.table, self._group_by)
+        for chunk in self._chunks(reading, u, groups):
             yield [self._decide(*chunk, each, each, options) for each in levels]
 
-    def _groups(self, reading: Reading) -> Groups | None:
-        column = self._spec.group_by
-        return None if column is None else groups_of(reading.table, column)
+    def _decide_in_chunks(
+        self, chunks: Iterator[_Chunk], alpha: float, level: float | None, options: PredictOptions
+    ) -> _Answers:
+        pieces = (self._decide(*chunk, alpha, level, options) for chunk in chunks)
+        parts, *others = zip(*pieces, strict=True)
+        sets = Sets(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+        joined = (None if each[0] is None else np.concatenate(each) for each in others)
+        return cast(_Answers, (sets, *joined))
 
-    def _chunks(
-        self, reading: Reading, u: Floats, groups: Groups | None
-    ) -> Iterator[tuple[Floats, Floats, Groups | None]]:
+    def _chunks(self, reading: Reading, u: Floats, groups: Groups | None) -> Iterator[_Chunk]:
         for start in range(0, len(u), self._chunk_rows):
             rows, logits = slice(start, start + self._chunk_rows), self.record.tempers_logits
             table = reading.table.take(rows)
@@ -177,24 +182,25 @@ class Predictor:
         max_error: float | None,
         options: PredictOptions,
     ) -> _Answers:
-        probabilities = self.calibrator.prepare(outputs)
-        strata = self.calibrator.strata_of(probabilities, groups)
-        sets = self.calibrator.calibration.predict(
+        calibrator, include = self.calibrator, options.include
+        probabilities = calibrator.prepare(outputs)
+        strata = calibrator.strata_of(probabilities, groups)
+        sets = calibrator.calibration.predict(
             probabilities,
             u,
             alpha,
             groups=strata,
             allow_empty=options.allow_empty,
-            p_values="p_values" in options.include,
+            p_values="p_values" in include,
             check_input=False,
         )
-        if not (max_error or options.include):
+        if not (max_error or include):
             return sets, None, strata, None, None
         mean = mean_of(probabilities)
         return (
             sets,
-            mean if "probabilities" in options.include else None,
+            mean if "probabilities" in include else None,
             strata,
-            self.decider.typicality(mean) if "typicality" in options.include else None,
+            self.decider.typicality(mean) if "typicality" in include else None,
             self.decider.decide(mean, strata, max_error) if max_error else None,
         )

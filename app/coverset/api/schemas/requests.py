@@ -74,9 +74,9 @@ class JsonRows(Options):
         make = JsonSource if outputs is None else partial(JsonOutputs, outputs=outputs)
         return make(
             limits,
-            rows=self.rows,
-            records=self.records,
-            columns=self.columns,
+            rows=given["rows"],
+            records=given["records"],
+            columns=given["columns"],
             labels=given.get("labels"),
             groups=given.get("groups"),
             ids=given.get("ids"),

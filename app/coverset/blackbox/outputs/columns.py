@@ -23,9 +23,9 @@ def read_columns(
     source: Source, schema: Schema, classes: Sequence[Label], new_classes: bool, *, logits: bool
 ) -> Reading:
     """`schema` has a column for each class, and then those to group by."""
-    read = partial(source.read, classes=classes, new_classes=new_classes)
     try:
-        reading = read(schema.derive(_as_logits) if logits else schema)
+        own = schema.derive(_as_logits) if logits else schema
+        reading = source.read(own, classes, new_classes=new_classes)
     except InvalidInput:
         if len(classes) != 2:
             raise
@@ -33,6 +33,7 @@ def read_columns(
         names = [n for n in source.free_names(schema) if n is None or name_key(n) not in others]
         if len(names) != 1:
             raise
+        read = partial(source.read, classes=classes, new_classes=new_classes)
         return _read_one_column(read, schema, names[0], logits)
     reading.table.schema = schema
     return reading
