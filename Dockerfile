@@ -2,7 +2,7 @@
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS build
-# Comma-separated, such as postgres,dask.
+# Comma-separated, such as postgres,dask,xgboost-cpu.
 ARG EXTRAS=""
 WORKDIR /src
 RUN python3 -m venv /opt/coverset

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from coverset_client.bodies import PER_ROW
+
 Schema = dict[str, Any]
 
 _IMPORTS = """
@@ -31,7 +33,7 @@ _REQUESTS = {
 _ARGUMENTS = {"rows", "records", "file", "model", "kind", "classes", "labels", "dry_run"}
 _ARGUMENTS |= {"label_column", "id_column"}
 # A list, an array or a column's name.
-_PER_ROW = {"ids", "groups", "u", "outputs"}
+_PER_ROW = {*PER_ROW, "outputs"}
 
 
 def _alternatives(schema: Schema, document: Schema) -> Iterator[Schema]:
@@ -175,6 +177,8 @@ def _flag(field: str, schema: Schema, document: Schema) -> str:
             kind, text = "str", text + ' Such as svc, or {"name": "svc", "params": {"C": 3}}.'
         case [{"type": "object"}]:
             kind, text = "str", f"{text} As JSON."
+        case [{"format": "date-time"}]:
+            kind, text = "str", f"{text} Such as 2026-03-01 or 2026-03-01T12:00Z."
         case [{"type": scalar}]:
             kind = _SCALARS[scalar]
         case members:
@@ -187,7 +191,8 @@ def _flag(field: str, schema: Schema, document: Schema) -> str:
 
 def flags(document: Schema) -> str:
     parts = ['"""Each command\'s flags, by the keyword that the client takes them as."""', _IMPORTS]
-    for method, (_, form) in _REQUESTS.items():
+    forms = {method: form for method, (_, form) in _REQUESTS.items()}
+    for method, form in (forms | {"From_feedback": "FromFeedback"}).items():
         if fields := _fields(document, form):
             lines = [_flag(*each, document) for each in fields.items() if each[0] not in _PER_ROW]
             parts += [f"{method.upper()}: dict[str, Any] = {{", *lines, "}"]

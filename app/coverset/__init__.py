@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-__all__ = ["Client"]
+__all__ = ["AsyncClient", "Client"]
 
 if TYPE_CHECKING:
-    from coverset.client import Client
+    from coverset.client import AsyncClient, Client
 else:
 
     def __getattr__(name):
         """The server and the commands import this package too, and need no HTTP client."""
-        if name != "Client":
+        if name not in __all__:
             raise AttributeError(f"module 'coverset' has no attribute {name!r}")
-        from coverset.client import Client
+        import coverset_client
 
-        return Client
+        return getattr(coverset_client, name)

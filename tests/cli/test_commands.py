@@ -10,11 +10,8 @@ from pathlib import Path
 import joblib
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
-from coverset.cli.main import app
 from coverset.export import to_skops
-from coverset_client.cli.examples import write_examples
 from coverset_client.transport import Transport
 from tests.client import pumps
 from tests.monitoring.traffic import label, one_label_short, serve
@@ -22,21 +19,6 @@ from tests.samples import CLASSES, as_csv, outputs, probabilities_model
 from tests.servers import free_port, ok
 
 QUICK = "-l fault --estimator logistic_regression --folds 2"
-
-
-@pytest.fixture
-def run(server, tmp_path, monkeypatch):
-    """Run a command line in a folder with the example files, and check its exit code."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COVERSET_URL", server.url)
-    write_examples(tmp_path)
-
-    def run(line, status=0):
-        result = CliRunner().invoke(app, line, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
 
 
 def test_from_a_table_to_monitored_sets(server, run, name):
@@ -176,7 +158,7 @@ def test_push_converts_joblib_and_sends_skops(run, name):
     rows.assign(fault=labels).to_csv("rows.csv", index=False)
     assert json.loads(run(f"push {name} model.joblib rows.csv -l fault --json").stdout)["n"] == 50
     assert "not calibrated" in run(f"push {name} model.skops").stdout
-    assert "joblib cannot load" in run(f"push {name} rows.csv", 1).stderr
+    assert "skops" in run(f"push {name} rows.csv", 1).stderr
 
 
 @pytest.mark.slow

@@ -107,8 +107,8 @@ def test_an_error_names_the_callers_row(client, expected, sending, form, bad):
 
 
 def test_infinity_in_a_record_or_a_float_array_is_not_sent_as_missing(client):
-    with pytest.raises(InvalidInput, match=r"records\[1\], column 'b': -inf"):
-        client.predict_set(PUMPS, [{"b": None}, {"b": np.float32("-inf")}])
+    with pytest.raises(InvalidInput, match=r"records\[1\], column 'b': inf"):
+        client.predict_set(PUMPS, [{"b": None}, {"b": np.float32("inf")}])
     with pytest.raises(InvalidInput, match=r"rows\[0\], column 1: inf"):
         client.predict_set(PUMPS, np.array([[np.nan, np.inf]]))
 
@@ -151,7 +151,7 @@ def test_pieces_shrink_to_what_a_proxy_takes(relay, relayed, expected):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        ([], {}, "no rows"),
+        (None, {}, "Pass the rows"),
         ([1.0, 2.0], {}, r"one row as \[row\]"),
         (ROWS.iloc[0], {}, r"one row as \[row\]"),
         ({"heat": 1}, {}, "The rows are a dict"),

@@ -120,4 +120,4 @@ def test_lists_need_no_server_code_and_no_numpy(server):
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "pandas", "sklearn", "pydantic", "fastapi"}.intersection(loaded)
     own = {module.split(".")[1] for module in loaded if module.startswith("coverset.")}
-    assert own == {"client"}
+    assert not own

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "Alias",
+    "AsyncClient",
     "AuditPage",
     "Client",
+    "CoversetWarning",
     "CsvPrediction",
     "DryRun",
     "Evaluation",
@@ -36,7 +38,10 @@ if TYPE_CHECKING:
         Profile,
         Version,
     )
-    from coverset_client.client import Client, JobCancelled
+    from coverset_client.async_client import AsyncClient
+    from coverset_client.client import Client
+    from coverset_client.errors import CoversetWarning
+    from coverset_client.operations import JobCancelled
     from coverset_client.results import CsvPrediction, Prediction
     from coverset_client.transport import Unreachable
 else:
@@ -44,7 +49,7 @@ else:
     def __getattr__(name):
         """The server and `--help` import this package too, and need no HTTP client."""
         if name in __all__:
-            for module in ("client", "transport"):
+            for module in ("errors", "operations", "transport", "client", "async_client"):
                 if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                     return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,30 +1,41 @@
 """A method's arguments as the body of a request."""
 
+import io
 import math
 from collections.abc import Mapping
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import IO, Any, TypeGuard
 
 import orjson
 
 from coverset_client.errors import InvalidInput
+from coverset_client.outputs import Outputs
 from coverset_client.rows import Rows, as_ids, as_list, to_json
 from coverset_client.transport import Body
 
 # The lists with an entry for each row, and the field that names their column in a file.
-COLUMN_FIELDS = {"labels": "label_column", "ids": "id_column", "groups": "group_column"}
+COLUMN_FIELDS = {
+    "labels": "label_column",
+    "ids": "id_column",
+    "groups": "group_column",
+    "weights": "weight_column",
+}
 PER_ROW = (*COLUMN_FIELDS, "u")
-_LABEL_COLUMN = "coverset_label"
+
+File = str | PathLike[str] | IO[bytes] | io.IOBase
 
 
-def is_path(data: object) -> TypeGuard[str | PathLike[str]]:
-    return isinstance(data, str | PathLike)
+def is_file(data: object) -> TypeGuard[File]:
+    return isinstance(data, str | PathLike | io.IOBase)
 
 
-def read_file(path: str | PathLike[str]) -> tuple[str, bytes]:
-    return Path(path).name, Path(path).read_bytes()
+def read_file(file: File) -> tuple[str, bytes]:
+    if isinstance(file, str | PathLike):
+        return Path(file).name, Path(file).read_bytes()
+    content = file.read()
+    return "rows", content.encode() if isinstance(content, str) else content
 
 
 def _refuse_non_finite(name: str, value: object) -> None:
@@ -47,16 +58,28 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def rows_and_fields(data: Any, options: Mapping[str, Any]) -> tuple[Rows, dict[str, Any]]:
+def _rows(data: Any, fields: dict[str, Any]) -> Rows:
+    columns = fields.pop("columns", None)
+    if (data is None) == ("outputs" not in fields):
+        raise InvalidInput("Pass the rows as `data`, or a model's `outputs`: one of the two.")
+    return Outputs.of(fields.pop("outputs"), columns) if data is None else Rows.of(data, columns)
+
+
+def rows_and_fields(
+    data: Any, options: Mapping[str, Any], *, may_be_empty: bool = False
+) -> tuple[Rows, dict[str, Any]]:
     """Rows in memory. A column that an option names moves out of them, into that option."""
     fields = given(options)
-    rows = Rows.of(data, fields.pop("columns", None))
-    # Left among the rows, the labels would be a new model's best feature.
-    if column_name := rows.name_of(options.get("labels")):
-        fields["labels"] = column_name
+    rows = _rows(data, fields)
+    if not (rows or may_be_empty):
+        raise InvalidInput("There are no rows. Pass at least one.")
+    if "weight_column" in fields and "weights" not in fields:
+        fields["weights"] = fields.pop("weight_column")
+    # Left among the rows, these would be a new model's features.
+    for name in ("labels", "groups", "weights"):
+        if column_name := rows.name_of(options.get(name)):
+            fields[name] = column_name
     # The server then remembers the column, and keeps it from the features of later refits too.
-    if column_name := rows.name_of(options.get("groups")):
-        fields["groups"] = column_name
     if isinstance(fields.get("groups"), str):
         fields["group_column"] = fields.pop("groups")
     for name in PER_ROW:
@@ -74,45 +97,23 @@ def rows_and_fields(data: Any, options: Mapping[str, Any]) -> tuple[Rows, dict[s
 
 
 def form(options: Mapping[str, Any], **files: tuple[str, bytes]) -> Body:
+    if options.get("outputs") is not None:
+        raise InvalidInput("`outputs` take the place of the rows, and do not go with a file.")
     fields = orjson.loads(to_json(given(options)))
     for name, column_field in COLUMN_FIELDS.items():
         if isinstance(fields.get(name), str | int):
             fields[column_field] = fields.pop(name)
-    if "labels" in fields:
-        raise InvalidInput("With a file, `labels` is the name of the column that holds them.")
+        elif name in fields:
+            raise InvalidInput(f"With a file, `{name}` is the name of the column that holds them.")
     nested = {name: to_json(value) for name, value in fields.items() if isinstance(value, dict)}
     return Body(fields=fields | nested, files=files)
 
 
 def body_of(data: Any, options: Mapping[str, Any]) -> Body:
     """For rows in a file or in memory, or for none."""
-    if data is None:
+    if data is None and options.get("outputs") is None:
         return Body(to_json(given(options)))
-    if is_path(data):
+    if is_file(data):
         return form(options, file=read_file(data))
     rows, fields = rows_and_fields(data, options)
     return Body(to_json(rows.as_fields() | fields))
-
-
-def upload_form(model: Any, data: Any, options: Mapping[str, Any]) -> Body:
-    """A fitted model, and any rows to calibrate it on."""
-    if is_path(model) and Path(model).suffix == ".skops":
-        files = {"model": read_file(model)}
-    else:
-        from coverset_client.export import converted, load_joblib
-
-        model = load_joblib(Path(model)) if is_path(model) else model
-        files = {"model": ("model.skops", converted(model))}
-    if data is None:
-        return form(options, **files)
-    if is_path(data):
-        return form(options, file=read_file(data), **files)
-
-    from coverset_client.parquet import to_parquet
-
-    rows, fields = rows_and_fields(data, options)
-    if "labels" not in fields:
-        raise InvalidInput("The rows need `labels`.")
-    names = list(getattr(model, "feature_names_in_", ()))
-    table = to_parquet(rows, names, {_LABEL_COLUMN: fields["labels"]})
-    return form(fields | {"labels": _LABEL_COLUMN}, file=("rows.parquet", table), **files)

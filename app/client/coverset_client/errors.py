@@ -4,10 +4,10 @@ import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import not_
-from typing import ClassVar, Unpack
+from typing import ClassVar
 
 # pydantic refuses the standard library's before Python 3.12.
-from typing_extensions import TypedDict
+from typing_extensions import TypedDict, Unpack
 
 _LONGEST_QUOTE = 60
 
@@ -34,6 +34,17 @@ class ResultWarning:
     def __post_init__(self) -> None:
         if not self.location:
             vars(self).pop("location", None)
+
+
+class CoversetWarning(UserWarning):
+    """A `ResultWarning`, as the client issues it through Python's `warnings`."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code, self.message = code, message
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
 
 
 def quote(value: object) -> str:

@@ -1,49 +1,20 @@
 """Convert a scikit-learn model to a skops file. Shared by the server and the client."""
 
 import copy
-import warnings
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
-import sklearn
 import skops.io
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import InconsistentVersionWarning
 
 from coverset_client.errors import IncompatibleModel
+from coverset_client.pickles import OTHER_WAYS_IN
 
 _TREES = ("Tree", "TreePredictor", "Booster")
 _PLAIN = frozenset({str, int, float, bool, type(None), np.int64, np.float64})
-
-
-def load_joblib(path: Path) -> Any:
-    """Unpickle a file, which runs its code."""
-    with path.open("rb") as file, warnings.catch_warnings(record=True, action="always") as caught:
-        try:
-            estimator = joblib.load(file)
-        except Exception as error:
-            raise IncompatibleModel(
-                f"{path.name} is not a `.skops` file, and joblib cannot load it: {error!r:.300}."
-            ) from error
-    # Once converted, the file would carry this version's number, and pass any later check.
-    for warning in caught:
-        if isinstance(warning.message, InconsistentVersionWarning):
-            check_version(warning.message.original_sklearn_version)
-    return estimator
-
-
-def check_version(writer: str) -> None:
-    if writer.split(".")[:2] != (here := sklearn.__version__).split(".")[:2]:
-        raise IncompatibleModel(
-            f"The model was saved by scikit-learn {writer:.20}, and is being read by {here}. "
-            "Models do not carry over between minor versions: fit and save it again with "
-            f"scikit-learn=={here}."
-        )
 
 
 def converted(estimator: Any) -> bytes:
@@ -52,7 +23,7 @@ def converted(estimator: Any) -> bytes:
         return to_skops(estimator)
     except Exception as error:
         raise IncompatibleModel(
-            f"skops cannot write this model: {error!r}. Run it yourself, and `register` it."
+            f"skops cannot write this model: {error!r}. {OTHER_WAYS_IN}"
         ) from error
 
 

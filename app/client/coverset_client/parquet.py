@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from coverset_client.errors import InvalidInput
 from coverset_client.rows import Rows
 
 _PLAIN_TYPES = (
@@ -35,25 +34,15 @@ def _as_arrow(cells: Any) -> Any:
 
 
 def _as_table(rows: Rows) -> Rows:
-    """pandas would fill a short row with missing values."""
     if not rows.is_list:
         return rows
-    first, named = rows.data[0], rows.field == "records"
-    for at, row in enumerate(rows.data):
-        if type(row) is not type(first) or len(row) != len(first) or (named and row.keys() ^ first):
-            raise InvalidInput(
-                f"{rows.field}[{at}] does not have the columns of {rows.field}[0]. "
-                "Give each column a value, with None for a missing one."
-            )
     return Rows.of(pd.DataFrame(list(rows.data), columns=rows.columns, dtype=object))
 
 
 def to_parquet(rows: Rows, own_names: Sequence[str], beside: Mapping[str, Sequence[Any]]) -> bytes:
     """Rows without names get `own_names`, the model's. The columns `beside` are added."""
     rows = _as_table(rows)
-    names = rows.columns or own_names or [f"x{at}" for at in range(rows.width)]
-    if len(names) != rows.width:
-        raise InvalidInput(f"The rows have {rows.width} columns, but {len(names)} are expected.")
+    names = rows.names(own_names)
     if isinstance(rows.data, np.ndarray):
         columns = list(np.ascontiguousarray(rows.data.T))
     else:

@@ -11,8 +11,10 @@ def _renumber(
 ) -> tuple[str, Location | None]:
     if not at or "row" not in at:
         return message, at
-    # Rows that are in no field went as Parquet, whose messages count from 1.
+    # Rows that are in no field went as a file, whose messages count from 1.
     sent = f"{at['field']}[{at['row']}]" if "field" in at else f"row {at['row'] + 1}"
+    if sent not in message and "line" in at:
+        sent = f"line {at['line']}"
     at = {"field": "rows", **at, "row": start + at["row"]}
     return f"{at['field']}[{at['row']}]".join(split(message, sent, 1)), at
 

@@ -3,18 +3,26 @@
 import math
 import sys
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
-from typing import Any, Self
+from importlib.util import find_spec
+from numbers import Real
+from typing import Any
 
 import orjson
 
 from coverset_client.errors import InvalidInput, quote
 
 _INFINITIES = frozenset({math.inf, -math.inf})
+# JSON has no −∞. The server takes this for a masked logit, and refuses it in any other column.
+_LOWEST = -1.79e308
+
+
+def floored(cell: Any) -> Any:
+    return _LOWEST if isinstance(cell, Real) and cell == -math.inf else cell
 
 
 def _plain(value: Any) -> Any:
@@ -40,6 +48,17 @@ def to_json(value: object) -> bytes:
         ) from None
 
 
+def spell(label: Any) -> str:
+    """A label as the server writes it in a name."""
+    if isinstance(label, str):
+        return str(label)
+    return to_json(label).decode().removesuffix(".0")
+
+
+def can_write_parquet() -> bool:
+    return bool(find_spec("pyarrow") and find_spec("pandas"))
+
+
 def _is_frame(data: object) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame)
@@ -47,7 +66,10 @@ def _is_frame(data: object) -> bool:
 
 def as_list(values: Any, field: str) -> list[Any]:
     """Labels, ids or the like, one for each row."""
-    if hasattr(values, "__array__"):
+    if hasattr(values, "to_list"):
+        # A polars Series has `__array__` even where there is no NumPy.
+        values = values.to_list()
+    elif hasattr(values, "__array__"):
         import numpy as np
 
         array = np.asanyarray(values)
@@ -67,14 +89,24 @@ def as_ids(values: Any) -> list[str]:
     return list(map(str, ids))
 
 
+def _is_columnar(data: Any) -> bool:
+    """An Arrow table or a polars DataFrame."""
+    is_table = hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", ())) == 2
+    return is_table and not _is_frame(data)
+
+
 def _table(data: Any) -> Any:
     """A list, a DataFrame or an array. A container with column names must keep them."""
     if isinstance(data, list | tuple) or _is_frame(data):
         return data
-    if hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", ())) == 2:
+    if _is_columnar(data):
+        if not can_write_parquet():
+            return data.to_dicts() if hasattr(data, "to_dicts") else data.to_pylist()
         import pyarrow as pa
 
         return pa.table(data).to_pandas()
+    if hasattr(data, "to_list"):
+        return data.to_list()
     if hasattr(data, "toarray"):
         return data.toarray()
     if not hasattr(data, "__array__"):
@@ -112,10 +144,8 @@ class Rows:
     columns: list[str] | None
 
     @classmethod
-    def of(cls, data: Any, columns: Sequence[str] | None = None) -> Self:
+    def of(cls, data: Any, columns: Sequence[str] | None = None) -> "Rows":
         data = _table(data)
-        if not len(data):
-            raise InvalidInput("There are no rows. Pass at least one.")
         if _is_frame(data):
             if columns is not None:
                 raise InvalidInput("`columns` is for lists and arrays. A DataFrame has its own.")
@@ -136,15 +166,41 @@ class Rows:
 
     @property
     def field(self) -> str:
-        return "records" if self.is_list and isinstance(self.data[0], dict) else "rows"
+        return "records" if self.is_list and self and isinstance(self.data[0], dict) else "rows"
 
     @property
     def width(self) -> int:
         return len(self.data[0]) if self.is_list else int(self.data.shape[1])
 
+    @property
+    def index(self) -> Any:
+        return self.data.index if _is_frame(self.data) else None
+
+    def names(self, own_names: Sequence[str]) -> Sequence[str]:
+        """For a file's header. Rows without names get `own_names`, the model's."""
+        names = self.columns or own_names or [f"x{at}" for at in range(self.width)]
+        if len(names) != self.width:
+            raise InvalidInput(
+                f"The rows have {self.width} columns, but {len(names)} are expected."
+            )
+        return names
+
+    def check_rectangular(self) -> None:
+        """In a file, a short row would pass for one with missing values."""
+        if not self.is_list:
+            return
+        first, named = self.data[0], self.field == "records"
+        for at, row in enumerate(self.data):
+            alike = type(row) is type(first) and len(row) == len(first)
+            if not alike or (named and row.keys() ^ first):
+                raise InvalidInput(
+                    f"{self.field}[{at}] does not have the columns of {self.field}[0]. "
+                    "Give each column a value, with None for a missing one."
+                )
+
     def cut(self, start: int, stop: int) -> "Rows":
         data = self.data.iloc if _is_frame(self.data) else self.data
-        return Rows(data[start:stop], self.columns)
+        return replace(self, data=data[start:stop])
 
     def name_of(self, values: Any) -> str | None:
         """The name of the DataFrame's column that `values` are, if they are one."""
@@ -153,14 +209,26 @@ class Rows:
         return name if held and values.equals(self.data[name]) else None
 
     def take_column(self, name: str, field: str) -> tuple["Rows", Any]:
-        """The rows without a DataFrame's column, and that column."""
-        if not _is_frame(self.data):
+        """The rows without a column, and that column."""
+        if self.field == "records":
+            if all(name in row for row in self.data):
+                rest = [{key: row[key] for key in row if key != name} for row in self.data]
+                return Rows(rest, self.columns), [row[name] for row in self.data]
+        elif not _is_frame(self.data):
+            if not self:
+                return self, []
             raise InvalidInput(
-                f"`{field}` names a column, which takes a DataFrame or a file. Pass the values."
+                f"`{field}` names a column, which takes a DataFrame, a list of dicts or a file. "
+                "Pass the values."
             )
-        if name not in self.data.columns:
-            raise InvalidInput(f"`{field}` is {quote(name)}, which is not a column of the rows.")
-        return Rows.of(self.data.drop(columns=name)), self.data[name]
+        elif name in self.data.columns:
+            return Rows.of(self.data.drop(columns=name)), self.data[name]
+        raise InvalidInput(f"`{field}` is {quote(name)}, which is not a column of the rows.")
+
+    def plain(self) -> list[Any]:
+        """Lists or dicts of what JSON holds."""
+        rows: list[Any] = orjson.loads(self._as_json())
+        return rows
 
     def as_fields(self) -> dict[str, Any]:
         fields: dict[str, Any] = {self.field: orjson.Fragment(self._as_json())}
@@ -182,23 +250,32 @@ class Rows:
                     return orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY)
             data = data.tolist()
         text = to_json(data)
-        if b"null" in text:
-            self._refuse_infinities(data)
+        if b"null" in text and (masked := self._masked_rows(data)):
+            return to_json([masked.get(at, row) for at, row in enumerate(data)])
         return text
 
-    def _refuse_infinities(self, rows: Sequence[Any]) -> None:
+    def _masked_rows(self, rows: Sequence[Any]) -> dict[int, Any]:
+        """The rows that hold −∞, as JSON can spell them. +∞ is refused."""
+        masked: dict[int, Any] = {}
         # The server refuses a row that is no list of single values.
         with suppress(TypeError):
             for at, row in enumerate(rows):
                 if _INFINITIES.isdisjoint(row.values() if isinstance(row, dict) else row):
                     continue
-                cells = row if isinstance(row, Mapping) else dict(enumerate(row))
-                key = next(key for key, cell in cells.items() if cell in _INFINITIES)
-                column = self.columns[key] if self.columns and key < len(self.columns) else key
-                raise InvalidInput(
-                    f"{self.field}[{at}], column {quote(column)}: {cells[key]} is not finite. "
-                    "Send a finite number, or None for a missing value.",
-                    field=self.field,
-                    row=at,
-                    column=str(column),
-                )
+                cells = row if isinstance(row, dict) else dict(enumerate(row))
+                cells = {key: floored(cell) for key, cell in cells.items()}
+                for key, cell in cells.items():
+                    if cell in _INFINITIES:
+                        raise self._infinite(at, key)
+                masked[at] = cells if isinstance(row, dict) else list(cells.values())
+        return masked
+
+    def _infinite(self, row: int, key: Any) -> InvalidInput:
+        column = self.columns[key] if self.columns and key < len(self.columns) else key
+        return InvalidInput(
+            f"{self.field}[{row}], column {quote(column)}: inf is not finite. "
+            "Send a finite number, or None for a missing value.",
+            field=self.field,
+            row=row,
+            column=str(column),
+        )

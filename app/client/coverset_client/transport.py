@@ -1,11 +1,13 @@
 """Requests, their retries, and problems turned into errors."""
 
+import os
 import random
 import re
 import time
 import uuid
 import weakref
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -16,6 +18,7 @@ import msgspec
 from coverset_client import errors
 from coverset_client.errors import CoversetError, InvalidInput, Unavailable, quote
 
+_DEFAULT_URL = "http://127.0.0.1:8000"
 _CONNECT_SECONDS = 10
 _PIECE_BYTES = 2**20
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 30
@@ -58,7 +61,7 @@ class Body:
     files: dict[str, tuple[str, bytes]] = field(default_factory=dict)
 
 
-class _InPieces(httpx.SyncByteStream):
+class InPieces(httpx.SyncByteStream):
     """httpcore copies the rest of a chunk after each send, which is quadratic in its size."""
 
     def __init__(self, stream: httpx.SyncByteStream) -> None:
@@ -105,8 +108,16 @@ def _parse_address(base: str, path: tuple[object, ...], **query: str | int | Non
     return httpx.URL("/".join(map(str, (base, *path))), params=given or None)
 
 
-class Transport:
-    def __init__(self, url: str, key: str, timeout: float | None, retries: int) -> None:
+class Transport(ABC):
+    """A subclass says how to wait: by blocking, or in an event loop."""
+
+    def __init__(
+        self, url: str | None, key: str | None, timeout: float | None, retries: int
+    ) -> None:
+        url = url or os.environ.get("COVERSET_URL") or _DEFAULT_URL
+        # A key from the environment stays out of pickles.
+        self._arguments = (url, key, timeout, retries)
+        key = (os.environ.get("COVERSET_KEY", "") if key is None else key).strip()
         try:
             base = httpx.URL(url)
         except httpx.InvalidURL:
@@ -119,15 +130,27 @@ class Transport:
         self.url = str(base.copy_with(userinfo=b"")).rstrip("/")
         self._retries = retries
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._http = httpx.Client(timeout=httpx.Timeout(timeout, connect=_CONNECT_SECONDS))
+        self._timeout = httpx.Timeout(timeout, connect=_CONNECT_SECONDS).as_dict()
         # Parsing an address costs about as much as the server's whole answer to one row.
         self._address = lru_cache(maxsize=256)(partial(_parse_address, str(base).rstrip("/")))
-        # Few callers close a client that they made in a notebook.
-        self.close = weakref.finalize(self, self._http.close)
 
-    def ask(self, kind: type[Result], *request: Any, **options: Any) -> Result:
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy opens connections of its own."""
+        return type(self), self._arguments
+
+    @abstractmethod
+    async def _exchange(self, request: httpx.Request, content: InPieces) -> httpx.Response: ...
+
+    @abstractmethod
+    async def sleep(self, seconds: float) -> None: ...
+
+    @abstractmethod
+    async def work(self, task: Callable[[], Result]) -> Result:
+        """Run what may take long, such as reading a file, without holding up an event loop."""
+
+    async def ask(self, kind: type[Result], *request: Any, **options: Any) -> Result:
         """`send`, and decode the answer."""
-        response = self.send(*request, **options)
+        response = await self.send(*request, **options)
         try:
             return msgspec.json.decode(response.content, type=kind)
         except msgspec.DecodeError as error:
@@ -136,7 +159,7 @@ class Transport:
                 "Check the URL."
             ) from None
 
-    def send(
+    async def send(
         self,
         method: str,
         path: tuple[object, ...],
@@ -162,16 +185,16 @@ class Transport:
         request = httpx.Request(
             method, url, headers=headers, content=body.json, data=body.fields, files=body.files
         )
+        request.extensions["timeout"] = self._timeout
         assert isinstance(request.stream, httpx.SyncByteStream)
-        request.stream = _InPieces(request.stream)
-        return self._with_retries(request)
+        return await self._with_retries(request, InPieces(request.stream))
 
-    def _with_retries(self, request: httpx.Request) -> httpx.Response:
+    async def _with_retries(self, request: httpx.Request, content: InPieces) -> httpx.Response:
         attempt = 0
         while True:
             failure: CoversetError
             try:
-                response = self._http.send(request)
+                response = await self._exchange(request, content)
             except httpx.ReadTimeout:
                 # The server may still be at work, and a retry would double that work.
                 raise Unreachable(f"{self.url} did not answer in time. Raise `timeout`.") from None
@@ -190,5 +213,23 @@ class Transport:
                     return response
             if attempt >= self._retries or not isinstance(failure, Unavailable | errors.Overloaded):
                 raise failure
-            time.sleep(_pause(attempt, retry_after))
+            await self.sleep(_pause(attempt, retry_after))
             attempt += 1
+
+
+class BlockingTransport(Transport):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._http = httpx.Client()
+        # Few callers close a client that they made in a notebook.
+        self.close = weakref.finalize(self, self._http.close)
+
+    async def _exchange(self, request: httpx.Request, content: InPieces) -> httpx.Response:
+        request.stream = content
+        return self._http.send(request)
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def work(self, task: Callable[[], Result]) -> Result:
+        return task()

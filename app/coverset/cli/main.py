@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The commands that run the service, beside the client's. Each imports the server as it runs."""
 
 import os
 from pathlib import Path
@@ -6,17 +6,7 @@ from typing import Annotated
 
 import typer
 
-from coverset_client.cli import model_commands, policy_commands, prediction_commands
-from coverset_client.wrap.command import wrap
-
-app = typer.Typer(
-    help="Sets of labels that hold the true one with a promised probability.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    # Rich would take longer to import than all the rest.
-    rich_markup_mode=None,
-)
+from coverset_client.cli.main import build_app
 
 ModelsFolder = Annotated[
     Path,
@@ -24,7 +14,6 @@ ModelsFolder = Annotated[
 ]
 
 
-@app.command()
 def serve(
     host: Annotated[
         str, typer.Option(envvar="COVERSET_HOST", help="Any but loopback requires keys.")
@@ -40,7 +29,6 @@ def serve(
     run_server(port, workers)
 
 
-@app.command()
 def worker(
     models: ModelsFolder = Path("models"),
     parent: Annotated[int | None, typer.Option(hidden=True)] = None,
@@ -52,7 +40,6 @@ def worker(
     run_worker(parent)
 
 
-@app.command()
 def migrate(models: ModelsFolder = Path("models")) -> None:
     """Copy the embedded registry to COVERSET_DATABASE_URL and COVERSET_BLOB_URL."""
     from coverset.cli.server import run_migration
@@ -61,28 +48,4 @@ def migrate(models: ModelsFolder = Path("models")) -> None:
     run_migration()
 
 
-@app.command()
-def examples(folder: Annotated[Path, typer.Argument()] = Path("examples")) -> None:
-    """Write small, made-up CSV files to try the service with."""
-    from coverset_client.cli.examples import write_examples
-
-    for path in write_examples(folder):
-        typer.echo(path)
-
-
-for command in (
-    model_commands.fit,
-    model_commands.push,
-    wrap,
-    model_commands.calibrate,
-    prediction_commands.predict,
-    prediction_commands.evaluate,
-    prediction_commands.feedback,
-    prediction_commands.monitor,
-    policy_commands.policy,
-    policy_commands.audit,
-    model_commands.models,
-    model_commands.promote,
-    model_commands.jobs,
-):
-    app.command()(command)
+app = build_app(serve, worker, migrate)

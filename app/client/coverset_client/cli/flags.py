@@ -283,3 +283,21 @@ FEEDBACK: dict[str, Any] = {
         ),
     ],
 }
+FROM_FEEDBACK: dict[str, Any] = {
+    "latest": Annotated[int | None, Option(help="The newest N alone.")],
+    "since": Annotated[str | None, Option(help="Since. Such as 2026-03-01 or 2026-03-01T12:00Z.")],
+    "until": Annotated[str | None, Option(help="Until. Such as 2026-03-01 or 2026-03-01T12:00Z.")],
+    "random_sample": Annotated[
+        bool | None,
+        Option("--random-sample", help="Declare that the rows with labels were picked at random."),
+    ],
+    "audited": Annotated[
+        bool | None, Option("--audited", help="Only the rows that were picked for an audit.")
+    ],
+    "unseen": Annotated[
+        bool | None,
+        Option(
+            "--unseen", help="Only rows that the base version has neither trained on nor stored."
+        ),
+    ],
+}

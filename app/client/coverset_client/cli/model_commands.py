@@ -1,5 +1,7 @@
 """Commands that make versions, and that manage them and their jobs."""
 
+import json
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,14 +10,51 @@ from typer import Argument, BadParameter, Option
 from coverset_client.cli import flags
 from coverset_client.cli.session import (
     LABEL_COLUMN,
+    TABLE,
     VERSION,
-    LabelColumn,
     Name,
     Session,
-    Table,
     calls_server,
 )
 from coverset_client.cli.terminal import note, working
+
+OptionalTable = Annotated[Path | None, TABLE]
+OptionalLabels = Annotated[str | None, LABEL_COLUMN]
+FromFeedback = Annotated[
+    bool, Option("--from-feedback", help="In place of a file: served rows that have late labels.")
+]
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def _check_labelled(file: object, labels: str | None) -> None:
+    if (file is None) != (labels is None):
+        raise BadParameter("A file of rows and --label-column go together.")
+
+
+def _with_source(
+    file: object, labels: str | None, from_feedback: bool, options: dict[str, Any]
+) -> dict[str, Any]:
+    """The options, with those of the window moved into `from_feedback`."""
+    if (file is not None) == from_feedback:
+        raise BadParameter("Give a file of rows or --from-feedback: one of the two.")
+    _check_labelled(file, labels)
+    given = {name: value for name, value in options.items() if value is not None}
+    window = {name: given.pop(name) for name in flags.FROM_FEEDBACK if name in given}
+    if window and not from_feedback:
+        raise BadParameter(f"--{min(window).replace('_', '-')} goes with --from-feedback.")
+    return given | {"from_feedback": window} if from_feedback else given
+
+
+def _typed(classes: list[str]) -> Any:
+    """Integers if all are spelt so, as in a file of labels. A JSON list says its own types."""
+    if len(classes) > 1:
+        return list(map(int, classes)) if all(map(_INTEGER.fullmatch, classes)) else classes
+    try:
+        return json.loads(classes[0])
+    except ValueError:
+        raise BadParameter(
+            """Repeat --classes for each label, or give a JSON list such as '["cat", "dog"]'."""
+        ) from None
 
 
 def _follow(session: Session, job_id: str) -> None:
@@ -28,16 +67,18 @@ def _follow(session: Session, job_id: str) -> None:
     session.show(version)
 
 
-@calls_server(flags.REFIT, VERSION)
+@calls_server(flags.REFIT, flags.FROM_FEEDBACK, VERSION)
 def fit(
     session: Session,
     name: Name,
-    file: Table,
-    labels: LabelColumn,
+    file: OptionalTable = None,
+    labels: OptionalLabels = None,
+    from_feedback: FromFeedback = False,
     wait: Annotated[bool, Option(help="Wait for the job to end.")] = True,
     **options: Any,
 ) -> None:
     """Fit and calibrate a model from a table."""
+    options = _with_source(file, labels, from_feedback, options)
     with working("Sending"):
         job = session.client.start_refit(name, file, labels, **options)
     if wait:
@@ -54,36 +95,43 @@ def push(
         Path,
         Argument(
             exists=True,
-            dir_okay=False,
-            help="A .skops file, or a .joblib file that you trust: it is unpickled here.",
+            help="A skops, XGBoost, LightGBM, CatBoost or ONNX file. "
+            "Or a joblib file that you trust: it is unpickled here.",
         ),
     ],
-    file: Annotated[
-        Path | None, Argument(exists=True, dir_okay=False, help="Rows to calibrate on at once.")
+    file: OptionalTable = None,
+    labels: OptionalLabels = None,
+    classes: Annotated[
+        list[str] | None,
+        Option(
+            help="The labels, in order, of a model that knows only 0, 1, 2 and so on. "
+            "Repeat it for each, or give a JSON list."
+        ),
     ] = None,
-    labels: Annotated[str | None, LABEL_COLUMN] = None,
     **options: Any,
 ) -> None:
-    """Upload a fitted scikit-learn classifier."""
-    if (file is None) != (labels is None):
-        raise BadParameter("A file of rows and --label-column go together.")
+    """Upload a fitted classifier. With a file of rows, calibrate it at once."""
+    _check_labelled(file, labels)
+    named = _typed(classes) if classes else None
     with working("Uploading"):
-        version = session.client.push(name, model, file, labels, **options)
+        version = session.client.push(name, model, file, labels, classes=named, **options)
     session.show(version)
 
 
-@calls_server(flags.CALIBRATE, VERSION)
+@calls_server(flags.CALIBRATE, flags.FROM_FEEDBACK, VERSION)
 def calibrate(
     session: Session,
     name: Name,
-    file: Table,
-    labels: LabelColumn,
+    file: OptionalTable = None,
+    labels: OptionalLabels = None,
+    from_feedback: FromFeedback = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Store nothing; compare the result with live.")
     ] = False,
     **options: Any,
 ) -> None:
     """Make a new version from rows that the model has never seen."""
+    options = _with_source(file, labels, from_feedback, options)
     method = session.client.dry_run if dry_run else session.client.calibrate
     with working("Calibrating"):
         result = method(name, file, labels, **options)

@@ -1,12 +1,11 @@
 """Commands that get sets, and that check their coverage."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import BadParameter, Option
 
-from coverset_client.answers import Evaluation
 from coverset_client.cli import flags
 from coverset_client.cli.session import (
     VERSION,
@@ -20,6 +19,9 @@ from coverset_client.cli.session import (
     leave,
 )
 from coverset_client.cli.terminal import note, printable, stratum_name, working
+
+if TYPE_CHECKING:
+    from coverset_client.answers import Evaluation
 
 
 @calls_server(flags.PREDICT, VERSION)
@@ -37,7 +39,7 @@ def predict(
     **options: Any,
 ) -> None:
     """Write a set for each row of a file, as CSV."""
-    if output and output.exists() and output.samefile(file):
+    if output and output.exists() and isinstance(file, Path) and output.samefile(file):
         raise BadParameter("The output would overwrite the input. Name another file.")
     if session.as_json:
         with working("Predicting"):
@@ -104,7 +106,7 @@ def evaluate(
         _require_decisions(report, min_decided_rate or 0, max_decided_error)
 
 
-def _require_decisions(report: Evaluation, least_rate: float, most_error: float | None) -> None:
+def _require_decisions(report: "Evaluation", least_rate: float, most_error: float | None) -> None:
     rate, error = report.decided_rate, report.decided_error
     if rate is None:
         raise BadParameter("The version makes no decisions. Give --max-error too.")
@@ -121,7 +123,7 @@ def _require_decisions(report: Evaluation, least_rate: float, most_error: float 
             leave(Status.UNDERCOVERING, f"The decided error is above {most_error} for {found}.")
 
 
-def _require_coverage(report: Evaluation, min_coverage: float) -> None:
+def _require_coverage(report: "Evaluation", min_coverage: float) -> None:
     if report.coverage < min_coverage:
         leave(Status.UNDERCOVERING, f"Coverage {report.coverage:.6g} is below {min_coverage}.")
     by_group: dict[Any, float] = {each.group: each.coverage for each in report.by_group}

@@ -1,6 +1,7 @@
 """What the commands that call a server share: arguments, the output and the exit codes."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -12,16 +13,20 @@ import typer
 from typer import Argument, Option
 
 from coverset_client.cli.terminal import note
-from coverset_client.errors import CoversetError, Overloaded, Unavailable
+from coverset_client.errors import CoversetError, CoversetWarning, Overloaded, Unavailable
 
 if TYPE_CHECKING:
     from coverset_client import Client
 
 Command = Callable[..., None]
 Name = Annotated[str, Argument(help="The model's name.")]
-Table = Annotated[
-    Path, Argument(exists=True, dir_okay=False, help="CSV, TSV, Excel, Parquet or JSON Lines.")
-]
+TABLE = Argument(
+    exists=True,
+    dir_okay=False,
+    allow_dash=True,
+    help="CSV, TSV, Excel, Parquet or JSON Lines. `-` is standard input.",
+)
+Table = Annotated[Path, TABLE]
 LABEL_COLUMN = Option("--label-column", "-l", help="A name, or a position from 1.")
 LabelColumn = Annotated[str, LABEL_COLUMN]
 VERSION = {"version": Annotated[str | None, Option(help="A number or an alias; live by default.")]}
@@ -93,8 +98,12 @@ def calls_server(*groups: dict[str, Any]) -> Callable[[Command], Command]:
         def run(url: str | None, key: str | None, as_json: bool | None, **arguments: Any) -> None:
             from coverset_client import Client
 
+            if arguments.get("file") == Path("-"):
+                arguments["file"] = typer.get_binary_stream("stdin")
             try:
-                with Client(url, key) as client:
+                with Client(url, key) as client, warnings.catch_warnings():
+                    # The session prints them.
+                    warnings.simplefilter("ignore", CoversetWarning)
                     command(Session(client, bool(as_json)), **arguments)
             except BrokenPipeError:
                 raise
