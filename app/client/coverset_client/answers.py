@@ -76,6 +76,10 @@ class ColumnDetail(Struct, kw_only=True):
     kind: str
     categories: list[str | float]
     takes_missing: bool
+    unit: str | None = None
+    "Of numbers that may come as text, such as `$12`."
+    date_order: str | None = None
+    "How a date like 01/02/2024 is read."
 
 
 class Version(Struct, kw_only=True):

@@ -80,8 +80,9 @@ def rows_and_fields(
         if column_name := rows.name_of(options.get(name)):
             fields[name] = column_name
     # The server then remembers the column, and keeps it from the features of later refits too.
-    if isinstance(fields.get("groups"), str):
-        fields["group_column"] = fields.pop("groups")
+    for name in ("groups", "weights"):
+        if isinstance(fields.get(name), str):
+            fields[COLUMN_FIELDS[name]] = fields.pop(name)
     for name in PER_ROW:
         if name not in fields:
             continue

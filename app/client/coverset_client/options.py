@@ -159,6 +159,12 @@ class RefitOptions(TypedDict, total=False):
     "Rows with the same value here share a fold. It is no feature."
     ungrouped: bool | None
     "These rows have no groups, though the last had."
+    column_kinds: Mapping[str, Any] | None
+    "Kinds by column name, where the guess would be wrong. Inherited."
+    weights: Any
+    "One per row: what it counts for in the fits, not in the calibration."
+    weight_column: str | None
+    "Holds the weights. It is no feature."
     u: Any
     "One number per row, for the randomization `fresh`."
     groups: Any

@@ -12,6 +12,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from coverset.api.access import Access
 from coverset.api.errors import as_coverset_error, problem_response
+from coverset.api.inflating import inflating
 from coverset.api.metrics import count_request
 from coverset.api.routing import PredictionRoute
 from coverset.api.runtime import Runtime
@@ -42,10 +43,12 @@ class _Exchange:
         pending = self.received and self._more_body
         message = await (self._receive_in_time() if pending else self._receive())
         self._more_body = message.get("more_body", False)
-        size = len(message.get("body", b""))
+        self.hold(len(message.get("body", b"")))
+        return message
+
+    def hold(self, size: int) -> None:
         self.received += size
         self._middleware.admit(size, self.received)
-        return message
 
     async def _receive_in_time(self) -> Message:
         """Or a sender that vanished would hold its share of memory for ever."""
@@ -112,15 +115,18 @@ class Middleware:
         try:
             self._access.check(method, path, headers)
             self.admit(0, int(headers.get(b"content-length", 0)))
+            read: Receive = exchange.receive
+            if b"content-encoding" in headers:
+                read = inflating(read, headers[b"content-encoding"], self.settings, exchange.hold)
             for prediction in self._predictions if method == "POST" else ():
                 if match := prediction.path_regex.match(path):
                     scope["route"] = prediction
-                    request = Request(scope, exchange.receive)
+                    request = Request(scope, read)
                     response = await prediction.run(self._runtime, request, match.groupdict())
                     await response(scope, receive, exchange.send)
                     break
             else:
-                await self._app(scope, exchange.receive, exchange.sender(scope, headers))
+                await self._app(scope, read, exchange.sender(scope, headers))
         except ClientDisconnect:
             exchange.status = _CLIENT_LEFT
         except Exception as error:

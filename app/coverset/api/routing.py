@@ -18,6 +18,7 @@ from coverset.api.runtime import Running, Runtime
 from coverset.errors import InvalidInput, UnsupportedFormat, quote
 from coverset.registry.idempotency import Receipt
 from coverset.registry.queries import NAME_PATTERN
+from coverset.tables.read.encodings import json_as_utf8
 from coverset.tables.read.json.body import LARGE_BODY_BYTES, decode_body
 
 _HASH_PIECE_BYTES = 2**20
@@ -31,7 +32,9 @@ Selector = Annotated[
 ]
 
 
-async def _decode_json(runtime: Runtime, body: bytes) -> dict[str, Any]:
+async def _decode_json(runtime: Runtime, body: bytes, content_type: bytes) -> dict[str, Any]:
+    if b";" in content_type:
+        body = json_as_utf8(body, content_type.decode("latin-1"))
     if len(body) > LARGE_BODY_BYTES:
         return await runtime.offload(decode_body, body, runtime.settings)
     return decode_body(body, runtime.settings)
@@ -48,16 +51,20 @@ async def read_body(request: Request) -> bytes:
 
 
 class _JsonRequest(Request):
+    sent_as = b""
+
     async def json(self) -> Any:
-        return await _decode_json(self.app.state.runtime, await self.body())
+        return await _decode_json(self.app.state.runtime, await self.body(), self.sent_as)
 
 
-def _check_content_type(request: Request, takes_form: bool) -> None:
-    is_form = dict(request.scope["headers"]).get(b"content-type", b"")[:10].lower() == b"multipart/"
+def _check_content_type(request: Request, takes_form: bool) -> bytes:
+    content_type: bytes = dict(request.scope["headers"]).get(b"content-type", b"")
+    is_form = content_type[:10].lower() == b"multipart/"
     if takes_form and not is_form:
         raise UnsupportedFormat("This route takes a multipart form, as from `curl -F`.")
     if is_form and not takes_form:
         raise UnsupportedFormat("This route takes JSON. To send a file, add `/file` to its path.")
+    return content_type
 
 
 class _StrictRoute(APIRoute):
@@ -76,11 +83,12 @@ class _StrictRoute(APIRoute):
             self._check_query(request.query_params)
             if self.body_field is not None:
                 takes_form = isinstance(self.body_field.field_info, params.Form)
-                _check_content_type(request, takes_form)
+                sent_as = _check_content_type(request, takes_form)
                 if not takes_form:
                     # `curl -d` labels JSON as a form.
                     MutableHeaders(scope=request.scope)["content-type"] = "application/json"
                     request = _JsonRequest(request.scope, request.receive)
+                    request.sent_as = sent_as
             return await handle(request)
 
         return handle_strictly
@@ -114,8 +122,8 @@ class PredictionRoute(_StrictRoute):
         endpoint: Callable[..., Awaitable[Response]] = self.endpoint
         if self._validate_body is None:
             return await endpoint(runtime, request=request, **parameters)
-        _check_content_type(request, takes_form=False)
-        body = self._validate_body(await _decode_json(runtime, await read_body(request)))
+        sent_as = _check_content_type(request, takes_form=False)
+        body = self._validate_body(await _decode_json(runtime, await read_body(request), sent_as))
         return await endpoint(runtime, body=body, **parameters)
 
 

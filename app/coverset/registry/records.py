@@ -1,6 +1,6 @@
 """What a version is made of. Stored as JSON; strings named for a blob are its digest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import TypeAdapter
@@ -11,7 +11,7 @@ from coverset.conformal import CalibrationSpec
 from coverset.conformal.calibrator import Fit
 from coverset.conformal.options import Method
 from coverset.errors import ResultWarning
-from coverset.tables.schema import Schema
+from coverset.tables.schema import Kind, Schema
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +40,11 @@ class Training:
     # Whether its rows had groups, and the column that held them.
     grouped: bool = False
     group_column: str | None = None
+    # The same of weights.
+    weighted: bool = False
+    weight_column: str | None = None
+    # The kinds that callers stated, which overrule guesses and `ignored`.
+    column_kinds: dict[str, Kind] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

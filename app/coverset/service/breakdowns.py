@@ -8,8 +8,8 @@ from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal.diagnostics.metrics import exact_interval
 from coverset.conformal.diagnostics.slab import worst_slab
 from coverset.conformal.strata import Groups
+from coverset.errors import InvalidInput, quote
 from coverset.serving.scoring import groups_of
-from coverset.tables.schema import spell
 from coverset.tables.table import Table
 
 _BINS = 10
@@ -23,10 +23,16 @@ def bins_of(table: Table, column: str) -> Groups:
     values = table.values[:, position]
     present = values[~np.isnan(values)]
     described = table.schema.columns[position]
+    if described.kind == "text" and len(np.unique(present)) > _MOST_LEVELS_ENCODED:
+        raise InvalidInput(
+            f"Column {quote(column)} is free text, so nearly each row would be a group. "
+            "Break down by a category, a number or a date.",
+            field="by",
+        )
     if described.holds_strings or described.categories or len(np.unique(present)) <= _BINS:
         return groups_of(table, column)
     starts = np.unique(np.quantile(present, np.arange(_BINS) / _BINS, method="inverted_cdf"))
-    edges = [spell(edge) for edge in (*starts.tolist(), float(present.max()))]
+    edges = [described.spell_number(edge) for edge in (*starts.tolist(), float(present.max()))]
     names: list[str | None] = [f"[{edges[at]}, {edges[at + 1]})" for at in range(len(starts) - 1)]
     names += [f"[{edges[-2]}, {edges[-1]}]", None]
     codes = np.searchsorted(starts, values, side="right") - 1
@@ -51,10 +57,10 @@ class WorstSlab:
 
 
 def _encode(table: Table) -> tuple[Floats, Ints]:
-    """Standardised numbers and one-hot categories, and the column that each came from."""
+    """Standardised numbers and dates, one-hot categories, and the column that each came from."""
     blocks, origins = [], []
     for position, column in enumerate(table.schema.columns):
-        if not column.feature or column.kind not in ("number", "category"):
+        if not column.feature or column.kind not in ("number", "category", "date"):
             continue
         values = table.values[:, position].copy()
         missing = np.isnan(values)

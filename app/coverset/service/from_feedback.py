@@ -219,10 +219,7 @@ def _suits(version: Version, base: Version, needed: Schema) -> bool:
     if outputs and version.origin != base.origin:
         return False
     own = _read_columns(version.record.schema)
-    return all(
-        column.name in own and own[column.name].holds_strings == column.holds_strings
-        for column in needed.columns
-    )
+    return all(column.name in own and own[column.name].is_like(column) for column in needed.columns)
 
 
 def _left_out(base: Version, numbers: list[int]) -> list[ResultWarning]:

@@ -13,6 +13,7 @@ from coverset.conformal.options import Method
 from coverset.errors import InvalidInput
 from coverset.fields import Many, NotBoolean, Options, all_optional
 from coverset.registry.records import Training, VersionRecord
+from coverset.tables.read.builder import LARGEST
 
 if TYPE_CHECKING:
     CalibrationOptions = Options
@@ -57,11 +58,23 @@ class RefitOptions(VersionOptions):
         None, description="Rows with the same value here share a fold. It is no feature."
     )
     ungrouped: bool = Field(False, description="These rows have no groups, though the last had.")
+    column_kinds: dict[str, Literal["number", "category", "text", "date"]] | None = Field(
+        None, description="Kinds by column name, where the guess would be wrong. Inherited."
+    )
+    weights: Many[Annotated[float, Field(ge=0, le=LARGEST), NotBoolean]] | None = Field(
+        None, description="One per row: what it counts for in the fits, not in the calibration."
+    )
+    weight_column: str | None = Field(None, description="Holds the weights. It is no feature.")
 
     @property
     def starts_over(self) -> bool:
         """Whether the columns are chosen anew from the rows."""
         return self.estimator is not None and self.mode == "replace"
+
+    @field_validator("column_kinds", mode="before")
+    @classmethod
+    def _from_json(cls, value: object) -> object:
+        return from_json(value) if isinstance(value, str) else value
 
     @field_validator("estimator", mode="before")
     @classmethod
@@ -86,7 +99,14 @@ def carried_training(predecessor: VersionRecord | None, box: BoxRecord) -> Train
     if predecessor is None or (last := predecessor.training) is None:
         return None
     exclude = tuple(name for name in last.exclude if name not in box.schema.positions)
-    return replace(last, recipe=None, exclude=exclude, ignored=())
+    # Where it takes a column itself, that says what the column is.
+    kinds = {
+        name: kind for name, kind in last.column_kinds.items() if name not in box.schema.positions
+    }
+    weights = None if last.weight_column in box.schema.positions else last.weight_column
+    return replace(
+        last, recipe=None, exclude=exclude, ignored=(), column_kinds=kinds, weight_column=weights
+    )
 
 
 def resolve_training(
@@ -103,6 +123,11 @@ def resolve_training(
         raise InvalidInput(f"`folds` applies to cv_plus, not to {method}. Leave it out.")
     named = options.estimator
     still_excluded = () if options.starts_over and options.exclude is not None else last.exclude
+    if options.weights is not None and options.weight_column is not None:
+        raise InvalidInput("Send either `weights` or `weight_column`, and not both.")
+    weight_column = options.weight_column or last.weight_column
+    if last.weight_column and last.weight_column != weight_column:
+        still_excluded = (*still_excluded, last.weight_column)
     ignored = last.ignored
     if base and last.recipe is None:
         ignored = tuple(c.name for c in base.box.schema.columns if c.kind == "ignored")
@@ -113,4 +138,6 @@ def resolve_training(
         recipe=Recipe(named.name, named.params) if named else last.recipe,
         exclude=tuple(dict.fromkeys([*still_excluded, *(options.exclude or ())])),
         ignored=ignored,
+        weight_column=weight_column,
+        column_kinds={**last.column_kinds, **(options.column_kinds or {})},
     )

@@ -10,7 +10,7 @@ from coverset.errors import InvalidInput
 from coverset.service.seen_rows import refuse_stored_rows, row_hashes
 from coverset.storage.packing import LabelledRows
 from coverset.tables.combine import concatenate, conform
-from coverset.tables.schema import Schema
+from coverset.tables.schema import Column, Schema
 from coverset.tables.source import Reading, Source
 
 
@@ -41,7 +41,7 @@ def with_usual_names(schema: Schema, source: Source, known: Schema | None) -> Sc
 def without_non_features(schema: Schema, width: int) -> Schema:
     """A black box's own `width` columns."""
     columns = [
-        column if column.feature else replace(column, kind="ignored", categories=(), feature=True)
+        column if column.feature else Column(column.name, "ignored", usual_name=column.usual_name)
         for column in schema.columns[:width]
     ]
     return replace(schema, columns=tuple(columns))
@@ -64,6 +64,7 @@ def labelled_rows(reading: Reading, spec: CalibrationSpec) -> LabelledRows:
         np.full(n, np.nan) if reading.u is None else reading.u,
         None if reading.groups is None else list(reading.groups),
         np.zeros(n, np.bool_),
+        reading.weights,
     )
 
 

@@ -54,9 +54,11 @@ def groups_of(table: Table, column: str) -> Groups:
     """By the distinct values of a column, with None for missing."""
     position = table.schema.positions[column]
     distinct, codes = np.unique(table.values[:, position], return_inverse=True)
-    levels = table.levels(position) if table.schema.columns[position].holds_strings else None
-    names = [
-        None if np.isnan(value) else spell(value if levels is None else levels[int(value)])
-        for value in distinct.tolist()
-    ]
+    described, levels = table.schema.columns[position], table.levels(position)
+    name = (
+        (lambda code: spell(levels[int(code)]))
+        if described.holds_strings
+        else described.spell_number
+    )
+    names = [None if np.isnan(value) else name(value) for value in distinct.tolist()]
     return Groups(names, codes)

@@ -70,10 +70,10 @@ def _source_of(column: Column, schema: Schema) -> int:
             "Send all the rows again with mode `replace`, or do without the column."
         )
     stored = schema.columns[position]
-    if stored.holds_strings != column.holds_strings:
+    if not stored.is_like(column):
         raise InvalidInput(
-            f"Column {quote(column.name)} is a {stored.kind} column in the stored rows, and a "
-            f"{column.kind} column now. Send all the rows again with mode `replace`."
+            f"Column {quote(column.name)} is {stored.describe()} in the stored rows, and "
+            f"{column.describe()} now. Send all the rows again with mode `replace`."
         )
     return position
 

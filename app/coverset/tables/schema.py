@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 Label = str | int | float | bool
 
 Kind = Literal["number", "category", "text", "date", "ignored"]
+DateOrder = Literal["day_first", "month_first"]
+
+EPOCH = datetime(1970, 1, 1)
 
 _Derived = TypeVar("_Derived")
 
@@ -40,10 +44,34 @@ class Column:
     feature: bool = True
     # Where the model has no names, what the header of its labelled rows called this column.
     usual_name: str | None = None
+    # What the labelled rows settled, so that a single row is read as they were: the unit of numbers
+    # that came as text (empty for none), their decimal mark, and the order within a date.
+    unit: str | None = None
+    decimal: str | None = None
+    date_order: DateOrder | None = None
 
     @property
     def holds_strings(self) -> bool:
         return self.kind in ("category", "text")
+
+    @property
+    def takes_strings(self) -> bool:
+        """Whether callers send it strings, as they do for dates."""
+        return self.kind in ("category", "text", "date")
+
+    def is_like(self, other: "Column") -> bool:
+        """Whether a cell of one means the same in the other."""
+        if self.unit and other.unit and self.unit != other.unit:
+            return False
+        return self.kind == other.kind or (self.holds_strings and other.holds_strings)
+
+    def spell_number(self, cell: float) -> str:
+        if self.kind != "date":
+            return spell(cell)
+        return (EPOCH + timedelta(seconds=cell)).isoformat().removesuffix("T00:00:00")
+
+    def describe(self) -> str:
+        return f"a {self.kind} column" + (f" in {self.unit}" if self.unit else "")
 
 
 class Logit(Column):

@@ -1,12 +1,12 @@
 """What the service needs of rows, however the caller sent them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self, Unpack
 
 from coverset.arrays import Bools, Floats, Ints
 from coverset.errors import Location, ResultWarning
-from coverset.tables.schema import Column, Label, Schema
+from coverset.tables.schema import Column, Kind, Label, Schema
 from coverset.tables.table import Table
 
 
@@ -46,6 +46,8 @@ class Reading:
     group_column: str | None = None
     ids: list[str] | None = None
     u: Floats | None = None
+    weights: Floats | None = None
+    weight_column: str | None = None
     warnings: list[ResultWarning] = field(default_factory=list)
     # Shape (rows, classes): the labels that `outputs` left out, if it left out any.
     unlisted: Bools | None = None
@@ -67,16 +69,22 @@ class Source(Protocol):
         known: Schema | None = None,
         excluded_before: Sequence[str] = (),
         ignored: Sequence[str] = (),
+        kinds: Mapping[str, Kind] | None = None,
     ) -> tuple[Schema, list[ResultWarning]]:
         """Choose the columns to train a new model on, without those in `exclude`.
 
         Those of `known` come first and keep their order, spelling and kind, and it names the
         columns of rows that came without names. Other columns that cannot help become `ignored`,
         like those so listed. Those in `excluded_before` are left out too, but need not be there.
+        `kinds` overrules all but the leaving out, for those of its columns that are there.
         """
 
     def take_groups_from(self, name: str) -> None:
         """Before any reading: make this column the groups and no feature, if the rows have it."""
+
+    def take_weights(self, listed: Sequence[float] | None, column: str | None) -> None:
+        """Before any reading: weigh the rows by `listed`, or else by `column` if they have it.
+        That column is no feature either way."""
 
     def header_names(self, schema: Schema) -> dict[str, str]:
         """What the sender calls each of the columns that it binds to `schema` by position."""

@@ -34,6 +34,15 @@ _LONGEST_SYMBOL = 2
 Index = dict[Hashable, list[int]]
 
 
+class BadValue(Exception):
+    """The one at position `at` among the values of a column cannot be read."""
+
+    def __init__(self, at: int, problem: str) -> None:
+        super().__init__(at, problem)
+        self.at = at
+        self.problem = problem
+
+
 @dataclass(slots=True)
 class Coded:
     """A column as its distinct values, in order of first appearance, and each row's position
@@ -64,6 +73,10 @@ class Coded:
         """The distinct values as text, which is empty for the missing one."""
         return ["" if value is None else clean(spell(value)) for value in self.values]
 
+    def strings(self) -> list[str]:
+        """The distinct values, with an empty string for each that is none."""
+        return [value if isinstance(value, str) else "" for value in self.values]
+
     def counts(self) -> list[int]:
         return list(np.bincount(self.codes, minlength=len(self.values)).tolist())
 
@@ -86,6 +99,11 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """Text without its letter case, width and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def unquoted(text: str) -> str:
+    """Older models know the quotes of a file in single quotes as part of its values."""
+    return text[1:-1] if len(text) > 2 and text[0] == text[-1] == "'" else text
 
 
 def category_text(value: Label) -> str:
@@ -154,7 +172,7 @@ class Vocabulary:
 
     @cached_property
     def _readings(self) -> list[tuple[Callable[[str], Hashable], Index]]:
-        keys = (tidy, category_text, fold, _numeric_value)
+        keys = (tidy, category_text, fold, _numeric_value, unquoted)
         return [(key, index) for key in keys if (index := positions_of(map(key, self.texts)))]
 
     def find(self, text: str, missing: frozenset[str] = frozenset()) -> int | None:

@@ -183,7 +183,7 @@ def test_bad_envelopes(server, numeric):
         url = f"/v2/models/{numeric}/infer{query}"
         return server.http.post(url, json={"inputs": [tensor("x", ONE)]}, headers=headers)
 
-    error(post({"Content-Encoding": "gzip"}), 415, "unsupported_format")
+    error(post({"Content-Encoding": "br"}), 415, "unsupported_format")
     error(post({"Inference-Header-Content-Length": "999"}), 400, "invalid_input")
     error(post({"Inference-Header-Content-Length": "-1"}), 400, "invalid_input")
     error(post({}, "?alpha=0.05"), 400, "invalid_input")

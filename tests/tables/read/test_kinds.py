@@ -39,8 +39,11 @@ def source_of(request):
         ("n", [row + 1 for row in COUNT], "a row counter"),
         ("userId", [row * 37 % 101 for row in COUNT], "an id"),
         ("key", [f"k{row}" for row in COUNT], "an id"),
-        ("note", [f"this is remark number {row % 9} here" for row in COUNT], "free text"),
-        ("day", [f"2024-01-0{row % 3 + 1}" for row in COUNT], "dates"),
+        (
+            "day",
+            [f"0{row % 3 + 1}/04/2024" for row in COUNT],
+            "'01/04/2024' could have the day or the month first. Write dates like 2024-03-31",
+        ),
         ("one", [1] * 60, "constant"),
         ("site", ["a"] * 60, "constant"),
         ("blank", [None] * 60, "empty"),
@@ -77,7 +80,7 @@ def test_useful_column_is_kept(source_of, cells, categories):
     ("cells", "message"),
     [
         ([*USEFUL[:59], "oops"], "'oops' is not a number"),
-        ([f"{row}.5 kg" for row in COUNT], "'0.5 kg' is a number written as text"),
+        ([f"{row}.5 {'lb' if row else 'kg'}" for row in COUNT], "'1.5 lb' is in 'lb'"),
     ],
 )
 def test_numbers_never_silently_become_categories(source_of, cells, message):
@@ -141,7 +144,7 @@ def read_public(name, label_column):
     ("name", "label_column", "rows", "used", "classes"),
     [
         ("mice_protein", "class", 1080, 80, 8),
-        ("penguins_raw", "Species", 344, 10, 3),
+        ("penguins_raw", "Species", 344, 12, 3),
         ("winequality-white", "quality", 4898, 11, 7),
         ("ecoli", "8", 336, 7, 8),
     ],

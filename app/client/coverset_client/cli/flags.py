@@ -222,6 +222,11 @@ REFIT: dict[str, Any] = {
     "ungrouped": Annotated[
         bool | None, Option("--ungrouped", help="These rows have no groups, though the last had.")
     ],
+    "column_kinds": Annotated[
+        str | None,
+        Option(help="Kinds by column name, where the guess would be wrong. Inherited. As JSON."),
+    ],
+    "weight_column": Annotated[str | None, Option(help="Holds the weights. It is no feature.")],
 }
 PREDICT: dict[str, Any] = {
     "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],

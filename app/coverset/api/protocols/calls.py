@@ -9,9 +9,10 @@ from fastapi import Request, Response
 from coverset.api.answers import Answerer
 from coverset.api.routing import read_body
 from coverset.api.runtime import INLINE_SECONDS, Runtime
-from coverset.errors import InvalidInput, UnsupportedFormat, quote, quote_some
+from coverset.errors import InvalidInput, quote, quote_some
 from coverset.serving.predictor import Prediction, PredictOptions
 from coverset.settings import Limits
+from coverset.tables.read.encodings import json_as_utf8
 from coverset.tables.read.json.body import LARGE_BODY_BYTES
 from coverset.tables.read.json.source import JsonSource
 from coverset.tables.schema import Schema
@@ -42,8 +43,8 @@ async def answer(
 ) -> Response:
     body = await read_body(request)
     headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in request.scope["headers"]}
-    if headers.get("content-encoding", "identity") != "identity":
-        raise UnsupportedFormat("The body is compressed. Send it without a Content-Encoding.")
+    if "json;" in (content_type := headers.get("content-type", "")):
+        body = json_as_utf8(body, content_type)
     answerer = (await runtime.load(name, selector)).derive(Answerer)
     arguments = body, headers, answerer.predictor.record.schema, runtime.settings
     if len(body) > LARGE_BODY_BYTES:

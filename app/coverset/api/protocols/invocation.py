@@ -25,7 +25,12 @@ _ONE_FORM = f"Send a JSON object with exactly one of {', '.join(_FORMS)}."
 
 def read_invocation(body: bytes, headers: Headers, schema: Schema, limits: Limits) -> Call:
     if headers.get("content-type", "").lower().startswith(_FILE_TYPES):
-        return Call(cast(Source, _File(body, limits)), None, PredictOptions(), _write)
+        return Call(
+            cast(Source, _File(body, headers["content-type"], limits)),
+            None,
+            PredictOptions(),
+            _write,
+        )
     if body.startswith(b"["):
         raise InvalidInput(_ONE_FORM)
     request = Invocation.model_validate(decode_body(body, limits))
@@ -40,11 +45,12 @@ def read_invocation(body: bytes, headers: Headers, schema: Schema, limits: Limit
 class _File:
     """Opens the file when it is read, which is off the event loop. Predicting calls only that."""
 
-    def __init__(self, body: bytes, limits: Limits) -> None:
-        self._body, self._limits = body, limits
+    def __init__(self, body: bytes, content_type: str, limits: Limits) -> None:
+        self._body, self._content_type, self._limits = body, content_type, limits
 
     def read(self, schema: Schema, classes: Sequence[Label] = ()) -> Reading:
-        return FileOptions().open(self._body, None, self._limits).read(schema, classes)
+        source = FileOptions().open(self._body, None, self._limits, self._content_type)
+        return source.read(schema, classes)
 
 
 def _read_rows(form: str, data: Any, schema: Schema, limits: Limits) -> tuple[Source, int]:

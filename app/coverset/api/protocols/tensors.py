@@ -81,7 +81,7 @@ def read_tensors(
     enforce_size(limits, n_rows, max(width, len(schema.columns)))
 
     cells = _all_cells(tensors, binary)
-    if not any(type(each) is list for each in cells) and not schema.derive(holds_strings):
+    if not any(type(each) is list for each in cells) and not schema.derive(takes_strings):
         matrix = np.reshape(cells[0], (n_rows, width)) if is_matrix else np.array(cells).T
         # Predicting calls only `read`.
         return cast(Source, _Numbers(matrix, None if is_matrix else tuple(names))), n_rows
@@ -92,8 +92,8 @@ def read_tensors(
     return JsonSource(limits, rows=rows), n_rows
 
 
-def holds_strings(schema: Schema) -> bool:
-    return any(column.holds_strings for column in schema.columns)
+def takes_strings(schema: Schema) -> bool:
+    return any(column.takes_strings for column in schema.columns)
 
 
 def _check_columns(tensors: Sequence[InputTensor]) -> None:

@@ -115,7 +115,9 @@ async def create_version_file(
         raise InvalidInput(f"`{min(given)}` applies to a calibration, which needs a `file`.")
 
     def upload() -> records.Version:
-        source = form.open(file.file.read(), file.filename, limits) if file else None
+        source = (
+            form.open(file.file.read(), file.filename, limits, file.content_type) if file else None
+        )
         return register.register_model(
             runtime.service,
             name,

@@ -15,7 +15,7 @@ from coverset.api.protocols.messages import (
     other_errors,
     request_body,
 )
-from coverset.api.protocols.tensors import holds_strings
+from coverset.api.protocols.tensors import takes_strings
 from coverset.api.routes.probes import readyz
 from coverset.api.routing import ModelName, new_router, prediction_route
 from coverset.api.runtime import Running, Runtime
@@ -62,10 +62,10 @@ class ModelMetadata(BaseModel):
 
 
 def _inputs(schema: Schema) -> list[TensorMetadata]:
-    if not holds_strings(schema):
+    if not takes_strings(schema):
         return [TensorMetadata(name="rows", datatype="FP64", shape=[-1, len(schema.columns)])]
     return [
-        TensorMetadata(name=c.name, datatype="BYTES" if c.holds_strings else "FP64", shape=[-1])
+        TensorMetadata(name=c.name, datatype="BYTES" if c.takes_strings else "FP64", shape=[-1])
         for c in schema.columns
         if c.kind != "ignored"
     ]

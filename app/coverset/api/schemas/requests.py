@@ -109,12 +109,17 @@ class JsonRowsOrFeedback(JsonRows):
 
 
 class FileRows(FileOptions):
-    file: UploadFile = Field(description="CSV, TSV, Excel, Parquet or JSON Lines.")
+    file: UploadFile = Field(
+        description="CSV, TSV, Excel, Parquet, JSON Lines or .npy, packed or not."
+    )
 
     def source(self, limits: Limits) -> Source:
         data = self.file.file.read()
         return with_outputs(
-            self.open(data, self.file.filename, limits), limits, data, self.encoding
+            self.open(data, self.file.filename, limits, self.file.content_type),
+            limits,
+            data,
+            self.encoding,
         )
 
 

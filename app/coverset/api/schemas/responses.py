@@ -19,7 +19,7 @@ from coverset.errors import ResultWarning
 from coverset.fields import all_optional
 from coverset.jobs import queue
 from coverset.registry import records
-from coverset.tables.schema import Kind
+from coverset.tables.schema import DateOrder, Kind
 
 
 class CoverageFloor(BaseModel):
@@ -34,6 +34,8 @@ class ColumnDetail(BaseModel):
     kind: Kind
     categories: list[str | float]
     takes_missing: bool
+    unit: str | None = Field(None, description="Of numbers that may come as text, such as `$12`.")
+    date_order: DateOrder | None = Field(None, description="How a date like 01/02/2024 is read.")
 
 
 class RemoteDetail(BaseModel):

@@ -12,6 +12,8 @@ const WORDING = {
   by: { title: "Break down by", description: "A column, if you like." },
   exclude: { title: "Leave out", description: "A column not to learn from." },
   group_column: { title: "Keep together by" },
+  weight_column: { title: "Weigh rows by", description: "A column of numbers." },
+  column_kinds: { title: "Kinds, where the guess is wrong", description: 'Such as {"zip": "category", "note": "text"}.' },
   header: { title: "Header row", names: { "": "Detect" } },
   decimal: { title: "Decimal mark", description: null, names: { "": "Detect", ".": "Point", ",": "Comma" } },
   method: { names: METHODS },

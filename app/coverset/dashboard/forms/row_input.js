@@ -8,7 +8,7 @@ const MOST_TYPED_COLUMNS = 100;
 
 function columnInput({ name, kind, categories, takes_missing: optional }) {
   const isNumber = kind === "number";
-  const attributes = { ...(isNumber && { type: "number", step: "any" }), required: !optional };
+  const attributes = { ...(isNumber && { type: "number", step: "any" }), ...(kind === "date" && { placeholder: "2024-03-31" }), required: !optional };
   const { element, input } = categories.length ? suggesting(name, attributes, categories) : plainInput(name, attributes);
   const cell = () => (input.value === "" ? null : isNumber ? input.valueAsNumber : input.value);
   return { name, element, input, cell };

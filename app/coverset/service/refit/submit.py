@@ -17,17 +17,18 @@ from coverset.errors import (
 )
 from coverset.jobs.queue import Job
 from coverset.registry.idempotency import Receipt
-from coverset.registry.records import Training, VersionRecord
+from coverset.registry.records import Training
 from coverset.service.context import Service
 from coverset.service.lineage import find_base, stored_calibration
 from coverset.service.options import RefitOptions, resolve_spec, resolve_training
+from coverset.service.refit.columns import choose_columns, report_changes, report_slips
 from coverset.service.refit.folds import draw_folds
+from coverset.service.refit.weights import check_weights
 from coverset.service.rows import (
     append_rows,
     labelled_rows,
     with_column,
     with_usual_names,
-    without_non_features,
 )
 from coverset.storage.blobs import Draft
 from coverset.storage.packing import LabelledRows
@@ -79,6 +80,7 @@ def submit_refit(
     spec = resolve_spec(options, found.predecessor, training.method)
     if column := options.group_column or (None if options.ungrouped else training.group_column):
         source.take_groups_from(column)
+    source.take_weights(options.weights, training.weight_column)
     template_blob = None
     if training.recipe:
         check_recipe(training.recipe, service.settings)
@@ -86,7 +88,7 @@ def submit_refit(
         template_blob = KINDS[base.box.kind].template_blob(base.box, blobs, draft)
 
     earlier = stored_calibration(found.version) if options.mode == "append" else None
-    schema, warnings = _choose_columns(source, base, options, training)
+    schema, warnings = choose_columns(source, base, options, training)
     width = len(schema.columns)
     if spec.group_by is not None:
         known = found.predecessor.schema if found.predecessor else None
@@ -102,7 +104,14 @@ def submit_refit(
         if base and not stored.trained.any():
             warnings.append(_training_rows_not_stored(len(stored)))
     group_column = reading.group_column or training.group_column
-    training = replace(training, grouped=bool(all_rows.groups), group_column=group_column)
+    warnings += check_weights(rows, all_rows, options, training) + report_slips(all_rows)
+    training = replace(
+        training,
+        grouped=bool(all_rows.groups),
+        group_column=group_column,
+        weighted=all_rows.weights is not None,
+        weight_column=reading.weight_column or training.weight_column,
+    )
     _, n_models = draw_folds(all_rows, training, spec, service.settings)
     warnings += _set_aside(spec, training)
     if base:
@@ -135,34 +144,6 @@ def submit_refit(
         ],
         receipt=receipt,
     )
-
-
-def _choose_columns(
-    source: Source, base: VersionRecord | None, options: RefitOptions, training: Training
-) -> tuple[Schema, list[ResultWarning]]:
-    """The base's columns stay, since callers rely on them, unless a new estimator starts over."""
-    removed = options.exclude or []
-    if base is None:
-        return source.infer_schema(removed)
-    if options.starts_over:
-        # A column of groups is no feature, even where the groups now come another way.
-        unused = [*training.exclude, *filter(None, [training.group_column])]
-        schema, warnings = source.infer_schema(removed, base.schema, unused, training.ignored)
-        return without_non_features(schema, len(schema.columns)), warnings
-    schema = base.box.schema
-    gone_already = base.training.exclude if base.training else ()
-    removed = [name for name in removed if name not in gone_already]
-    if removed and training.recipe is None:
-        raise InvalidInput(
-            f"An uploaded model chooses its own columns, so {quote(removed[0])} cannot be "
-            "excluded. Upload a model without it, or name an `estimator`."
-        )
-    if removed:
-        # This checks the names, and binds rows without any in the base's order.
-        source.infer_schema(removed, base.schema, gone_already)
-    # A category that the old models refuse is one that the new ones learn.
-    kept = [replace(c, takes_unseen=True) for c in schema.columns if c.name not in removed]
-    return replace(schema, columns=tuple(kept)), []
 
 
 def _check_groups(reading: Reading, options: RefitOptions, training: Training) -> None:
@@ -199,10 +180,7 @@ def _training_rows_not_stored(n_stored: int) -> ResultWarning:
 
 def _changes(old: BoxRecord, schema: Schema, rows: LabelledRows) -> list[ResultWarning]:
     """What callers of the base version would be surprised by."""
-    warnings = []
-    if schema.names != old.schema.names:
-        message = f"The columns are now {quote_some(schema.names, 30)}. Callers must send these."
-        warnings.append(ResultWarning("columns_changed", message))
+    warnings = report_changes(old.schema, schema)
     present = np.bincount(rows.labels, minlength=len(rows.classes)) > 0
     if added := rows.classes[len(old.classes) :]:
         warnings.append(ResultWarning("classes_changed", f"New labels: {quote_some(added)}."))

@@ -6,14 +6,14 @@ from functools import cached_property
 
 from coverset.errors import InvalidInput, quote, quote_some
 from coverset.tables.schema import Schema
-from coverset.tables.spelling import Index, fold, positions_of
+from coverset.tables.spelling import Index, fold, positions_of, unquoted
 
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])[ _.-]+|[ _.-]+(?=[^\W\d])")
 
 
 def name_key(name: str) -> str:
     """A column's name without its case or word breaks: `Body Mass` and `body_mass` agree."""
-    return _BETWEEN_WORDS.sub("", fold(name))
+    return _BETWEEN_WORDS.sub("", fold(unquoted(name)))
 
 
 class Header:
@@ -36,6 +36,8 @@ class Header:
         self.empty: set[int] = set()
         # The names that inference gave to columns.
         self.assigned: dict[str, int] = {}
+        # The columns that each of a file's columns of lists was spread over.
+        self.vectors: dict[str, range] = {}
 
     @cached_property
     def _exact(self) -> Index:
@@ -73,6 +75,7 @@ class Header:
         if self.assigned and all(c.name in self.assigned for c in wanted if c.feature):
             found = self._by_name(schema) | self.assigned
         elif not self.is_positional(schema):
+            self._check_vectors(schema)
             found = self._by_name(schema)
         elif not (found := self.in_model_order(schema)):
             otherwise = ", or name the columns" if self.names is None else ""
@@ -92,6 +95,8 @@ class Header:
 
     def is_positional(self, schema: Schema) -> bool:
         if self.names is None:
+            return True
+        if self.vectors and self._by_vector(schema):
             return True
         if schema.named or not self.ordered:
             return False
@@ -113,7 +118,7 @@ class Header:
         found = {name: position for name, position in known.items() if position is not None}
         if found and len(found) == len(usual):
             return self._by_name(schema) | found
-        in_order = self._by_position(schema)
+        in_order = self._by_vector(schema) or self._by_position(schema)
         if in_order and not found.items() <= in_order.items():
             lacking = [called for name, called in usual.items() if name not in found]
             raise InvalidInput(
@@ -121,6 +126,24 @@ class Header:
                 f"of the model's labelled rows: {quote_some(list(usual.values()))}. Rename them."
             )
         return in_order
+
+    def _by_vector(self, schema: Schema) -> dict[str, int]:
+        """A list that is as long as the model's row is that row, where no name says otherwise."""
+        own = [column.name for column in schema.columns if column.feature]
+        fitting = [span for span in self.vectors.values() if len(span) == len(own)]
+        if len(fitting) != 1 or any(self.find(name) is not None for name in own):
+            return {}
+        return self._by_name(schema) | dict(zip(own, fitting[0], strict=True))
+
+    def _check_vectors(self, schema: Schema) -> None:
+        for name, span in self.vectors.items():
+            taken = sum(f"{name}[{at}]" in schema.positions for at in range(len(span)))
+            if taken and f"{name}[{len(span) - 1}]" not in schema.positions:
+                raise InvalidInput(
+                    f"The lists of column {quote(name)} have {len(span):,} entries, and the model "
+                    f"takes {taken:,}. Send lists like those that it learnt from.",
+                    column=name,
+                )
 
     def _by_position(self, schema: Schema) -> dict[str, int]:
         extras = {c.name: self.find(c.name) for c in schema.columns if not c.feature}

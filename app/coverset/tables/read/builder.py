@@ -1,15 +1,17 @@
 """Fills a table from any source, and holds its cells to the schema."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from coverset.arrays import Floats
 from coverset.errors import InvalidInput, ResultWarning, quote, quote_some
 from coverset.settings import Limits
+from coverset.tables.read.amounts import Marks, has_known_unit, is_missing, read_amounts
+from coverset.tables.read.dates import read_dates
 from coverset.tables.schema import Column, Label, Logit, Schema, spell
 from coverset.tables.source import where
-from coverset.tables.spelling import Coded, Vocabulary, category_text
+from coverset.tables.spelling import BadValue, Coded, Vocabulary, category_text
 from coverset.tables.table import Table
 
 # Trees compare in float32, where anything larger is infinite.
@@ -30,12 +32,18 @@ def bad_cell(place: str, column: str, problem: str) -> InvalidInput:
     )
 
 
+def takes_as_amounts(column: Column, texts: Iterable[str]) -> bool:
+    """Whether a number column reads these as amounts. One that had no unit needs it throughout."""
+    return column.unit is not None or all(is_missing(t) or has_known_unit(t) for t in texts)
+
+
 class Rules:
     """What a schema asks of cells, in the form that is quickest to check."""
 
     def __init__(self, schema: Schema) -> None:
         read = [(at, c) for at, c in enumerate(schema.columns) if c.kind != "ignored"]
         self.numbers = [at for at, column in read if column.kind == "number"]
+        self.dates = [at for at, column in read if column.kind == "date"]
         self.vocabularies = {
             at: Vocabulary([spell(category) for category in column.categories])
             for at, column in read
@@ -50,8 +58,16 @@ class Rules:
         self.required = [at for at, column in read if not column.takes_missing]
 
 
+def _unit_dropped(name: str, unit: str) -> ResultWarning:
+    message = (
+        f"The numbers of column {quote(name)} were read as they stand, without {quote(unit)}. "
+        "The model records no unit for it, so check that it learnt from numbers in this one."
+    )
+    return ResultWarning("unit_dropped", message, {"column": name})
+
+
 class TableBuilder:
-    """Numbers go straight into `values`, strings through `put_strings`."""
+    """Numbers go straight into `values`, and the rest through the `put` methods."""
 
     def __init__(self, schema: Schema, rows: int, locate: Callable[[int], str]) -> None:
         self.values: Floats = np.full((rows, len(schema.columns)), np.nan)
@@ -59,6 +75,8 @@ class TableBuilder:
         self._rules = schema.derive(Rules)
         self._locate = locate
         self._unseen: dict[int, dict[str, int]] = {}
+        # The units that came with the cells of columns that have none.
+        self._units: dict[int, str] = {}
 
     def put_strings(
         self, position: int, start: int, cells: Coded, missing: frozenset[str] = frozenset()
@@ -81,8 +99,36 @@ class TableBuilder:
                 text = category_text(text)
             return unseen.setdefault(text, len(column.categories) + len(unseen))
 
-        codes = np.array([code(value) for value in cells.values], dtype=np.float64)
-        self.values[start : start + len(cells.codes), position] = codes[cells.codes]
+        self._put(position, start, cells, [code(value) for value in cells.values])
+
+    def put_dates(self, position: int, start: int, cells: Coded) -> None:
+        column = self._schema.columns[position]
+        try:
+            seconds, _ = read_dates(cells.texts(), column.date_order)
+        except BadValue as bad:
+            raise self._explain(bad, position, start, cells) from None
+        self._put(position, start, cells, seconds)
+
+    def put_amounts(self, position: int, start: int, cells: Coded, marks: Marks) -> None:
+        """Fill a number column from numbers, and from strings such as $1,250."""
+        column = self._schema.columns[position]
+        unit = column.unit or self._units.get(position)
+        try:
+            amounts = read_amounts(cells.strings(), unit, column.decimal, marks)
+        except BadValue as bad:
+            raise self._explain(bad, position, start, cells) from None
+        if amounts.unit and not column.unit:
+            self._units[position] = amounts.unit
+        pairs = zip(cells.values, amounts.numbers, strict=True)
+        self._put(position, start, cells, [n if isinstance(v, str) else v for v, n in pairs])
+
+    def _put(self, position: int, start: int, cells: Coded, numbers: list[float | None]) -> None:
+        distinct = np.array(numbers, dtype=np.float64)
+        self.values[start : start + len(cells.codes), position] = distinct[cells.codes]
+
+    def _explain(self, bad: BadValue, position: int, start: int, cells: Coded) -> InvalidInput:
+        place = self._locate(start + cells.first_row(bad.at))
+        return bad_cell(place, self._schema.names[position], bad.problem)
 
     def finish(self) -> tuple[Table, list[ResultWarning]]:
         unseen = {position: tuple(texts) for position, texts in self._unseen.items() if texts}
@@ -91,7 +137,7 @@ class TableBuilder:
             self._floor_logits()
             self._check_range()
             self._check_missing()
-        warnings = []
+        warnings = [_unit_dropped(self._schema.names[at], unit) for at, unit in self._units.items()]
         for position in sorted(unseen.keys() | self._rules.listed_numbers.keys()):
             column, cells = self._schema.columns[position], self.values[:, position]
             if column.kind == "category":

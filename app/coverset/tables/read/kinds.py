@@ -1,20 +1,32 @@
 """Chooses columns for a new model, by the same rules for every source."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from coverset.arrays import Floats
 from coverset.errors import InvalidInput, ResultWarning, quote, quote_some
+from coverset.tables.read.amounts import Marks, read_amounts
 from coverset.tables.read.binding import Header
 from coverset.tables.read.builder import bad_cell
-from coverset.tables.read.usefulness import COUNTER, FEW_LEVELS, are_amounts, why_useless
-from coverset.tables.schema import Column, Label, Schema, spell
+from coverset.tables.read.dates import AmbiguousDate, read_dates
+from coverset.tables.read.guessing import (
+    FEW_LEVELS,
+    are_amounts,
+    are_dates,
+    are_free_text,
+    words_per_text,
+)
+from coverset.tables.read.usefulness import AN_ID, COUNTER, why_useless
+from coverset.tables.schema import Column, Kind, Label, Schema, spell
 from coverset.tables.source import where
-from coverset.tables.spelling import Coded, Vocabulary, category_text, usual_spellings
+from coverset.tables.spelling import BadValue, Coded, Vocabulary, category_text, usual_spellings
 
 _MOST_REASONS = 50
+_NUMERAL = re.compile(r"-?\d[\d,]*(\.\d+)?")
+_OTHERWISE = "Or give the column another kind in `column_kinds`, or name it in `exclude`."
 
 
 class InferringSource(ABC):
@@ -29,11 +41,14 @@ class InferringSource(ABC):
 
     @abstractmethod
     def _sample(self, position: int, known: Column | None) -> Floats | Coded:
-        """A whole column: floats if it has only numbers, and `known` does not hold strings."""
+        """A whole column: floats if it has only numbers, and `known` does not take strings."""
 
     @abstractmethod
     def _is_number(self, value: Label) -> bool | None:
         """None for a value that would be a missing cell in a number column."""
+
+    def _usual_marks(self) -> Marks:
+        return Marks()
 
     def infer_schema(
         self,
@@ -41,37 +56,51 @@ class InferringSource(ABC):
         known: Schema | None = None,
         excluded_before: Sequence[str] = (),
         ignored: Sequence[str] = (),
+        kinds: Mapping[str, Kind] | None = None,
     ) -> tuple[Schema, list[ResultWarning]]:
         header = self._columns(known)
         positions, named = _name_columns(header, known)
-        dropped = {_excluded(name, positions, header) for name in exclude}
+        lists = header.vectors
+        dropped = {_excluded(name, positions, header) for name in exclude if name not in lists}
+        dropped |= {at for name in (*exclude, *excluded_before) for at in lists.get(name, ())}
         dropped |= {header.find(name) for name in excluded_before} - {None}
         earlier = {column.name: column for column in known.columns} if known else {}
+        stated = {positions.get(name, header.find(name)): k for name, k in (kinds or {}).items()}
         columns: dict[str, Column] = {}
         reasons: dict[str, str] = {}
         warnings: list[ResultWarning] = []
         for name, position in positions.items():
             if name in exclude or (position is not None and position in dropped):
                 continue
-            if position is None or name in ignored:
+            if position is None or (name in ignored and position not in stated):
                 columns[name] = Column(name, "ignored")
                 continue
             before = earlier.get(name)
+            if (kind := stated.get(position)) and not (before and before.kind == kind):
+                before = Column(name, kind, unit="" if kind == "number" else None)
             cells = self._sample(position, before)
-            column = columns[name] = self._describe(name, cells, before, warnings)
-            if before and not before.feature:
-                columns[name] = replace(column, feature=False)
-            elif (not before or before.kind == "ignored") and (
-                reason := why_useless(column, cells)
-            ):
+            if before and before.kind != "ignored":
+                column = self._describe_as(before, cells)
+                columns[name] = replace(column, feature=before.feature or kind is not None)
+                continue
+            columns[name], reason = self._guess(name, cells, warnings)
+            if reason := reason or why_useless(columns[name], cells):
                 reasons[name] = reason
         useful = [name for name, c in columns.items() if c.kind != "ignored" and c.feature]
         if all(name in reasons for name in useful):
             # With nothing else to learn from, an even run of numbers is the sender's feature.
             reasons = {name: reason for name, reason in reasons.items() if reason != COUNTER}
+            # And so are short phrases.
+            for name in [name for name, reason in reasons.items() if reason == AN_ID]:
+                if words_per_text(list(map(str, columns[name].categories))) > 1:
+                    columns[name] = Column(name, "text")
+                    del reasons[name]
         if all(name in reasons for name in useful):
             why = f": {_explain(reasons)}" if reasons else ""
-            raise InvalidInput(f"No column is left to learn from{why}. Add columns that vary.")
+            raise InvalidInput(
+                f"No column is left to learn from{why}. Add columns that vary, "
+                "or say what one holds in `column_kinds`."
+            )
         if reasons:
             message = f"These columns cannot help and are ignored: {_explain(reasons)}."
             warnings.insert(0, ResultWarning("columns_ignored", message))
@@ -109,15 +138,63 @@ class InferringSource(ABC):
             return Column(name, "category", _categories(cells, ()), feature=False)
         return Column(name, feature=False)
 
-    def _describe(
-        self, name: str, cells: Floats | Coded, before: Column | None, warnings: list[ResultWarning]
-    ) -> Column:
+    def _describe_as(self, before: Column, cells: Floats | Coded) -> Column:
+        """A column of the kind of `before`, and written like it unless the cells show otherwise."""
+        column = replace(before, takes_missing=True, takes_unseen=True, usual_name=None)
         if not isinstance(cells, Coded):
-            return Column(name, categories=before.categories if before else ())
-        if before and before.kind == "text":
-            return Column(name, "text")
-        if before and before.holds_strings:
-            return Column(name, "category", _categories(cells, before.categories))
+            return replace(column, unit=column.unit or None)
+        if column.kind == "category":
+            return replace(column, categories=_categories(cells, before.categories))
+        try:
+            return self._settle(column, cells)
+        except BadValue as bad:
+            raise self._refusal(bad, column.name, cells) from None
+
+    def _settle(self, column: Column, cells: Coded) -> Column:
+        """Note how a column's dates or amounts are written. Raises `BadValue`."""
+        if column.kind == "date":
+            return replace(column, date_order=read_dates(cells.texts(), None, column.date_order)[1])
+        if column.kind == "number":
+            amounts = read_amounts(cells.strings(), None, column.decimal, self._usual_marks())
+            return replace(column, unit=amounts.unit or column.unit or "", decimal=amounts.decimal)
+        return column
+
+    def _refusal(self, bad: BadValue, name: str, cells: Coded) -> InvalidInput:
+        return bad_cell(self._locate(cells.first_row(bad.at)), name, f"{bad.problem} {_OTHERWISE}")
+
+    def _guess(
+        self, name: str, cells: Floats | Coded, warnings: list[ResultWarning]
+    ) -> tuple[Column, str | None]:
+        """The column, and the reason if it cannot be read."""
+        if not isinstance(cells, Coded):
+            return Column(name), None
+        texts, counts = cells.texts(), cells.counts()
+        try:
+            if are_dates(texts, counts):
+                return self._settle(Column(name, "date"), cells), None
+            if are_amounts(texts, counts):
+                return self._settle(Column(name), cells), None
+        except AmbiguousDate as bad:
+            return Column(name, "date"), bad.problem.removesuffix(".")
+        except BadValue as bad:
+            raise self._refusal(bad, name, cells) from None
+        self._check_mixture(name, cells, warnings)
+        filled = sum(count for text, count in zip(texts, counts, strict=True) if text)
+        if are_free_text(list(filter(None, texts)), filled):
+            return Column(name, "text"), None
+        categories = _categories(cells, ())
+        if (
+            len(categories) > FEW_LEVELS
+            and all(map(_NUMERAL.fullmatch, categories))
+            and any("." in text for text in categories)
+        ):
+            at = next(at for at, text in enumerate(texts) if text)
+            problem = "is a number written as text, like the rest. Write plain numbers."
+            raise self._refusal(BadValue(at, f"{quote(texts[at])} {problem}"), name, cells)
+        return Column(name, "category", categories), None
+
+    def _check_mixture(self, name: str, cells: Coded, warnings: list[ResultWarning]) -> None:
+        """Words among numbers are a fault, unless the column is a scale or holds codes."""
         counts = cells.counts()
         numeric = [None if value is None else self._is_number(value) for value in cells.values]
         present = [at for at, is_number in enumerate(numeric) if is_number is not None]
@@ -134,20 +211,10 @@ class InferringSource(ABC):
                     place,
                     name,
                     f"{word} is not a number, as most of this column is. Correct it, "
-                    "make it a missing value, or name the column in `exclude`.",
+                    f"or make it a missing value. {_OTHERWISE}",
                 )
             message = f"Column {quote(name)} is not read as numbers, since {place} holds {word}."
             warnings.append(ResultWarning("mixed_column", message, where(place, column=name)))
-        categories = _categories(cells, ())
-        if are_amounts(categories):
-            at = next(at for at, value in enumerate(cells.values) if value is not None)
-            raise bad_cell(
-                self._locate(cells.first_row(at)),
-                name,
-                f"{quote(cells.values[at])} is a number written as text, like the rest of this "
-                "column. Write plain numbers, or name the column in `exclude`.",
-            )
-        return Column(name, "category", categories)
 
 
 def _name_columns(header: Header, known: Schema | None) -> tuple[dict[str, int | None], bool]:

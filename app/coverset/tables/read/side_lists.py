@@ -1,11 +1,13 @@
 """The lists that come beside the rows, with one entry for each."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
+from coverset.arrays import Floats
 from coverset.errors import InvalidInput
+from coverset.tables.read.builder import LARGEST, bad_cell
 from coverset.tables.read.labels import scalars
 from coverset.tables.schema import spell
 from coverset.tables.source import Reading
@@ -17,6 +19,20 @@ def check_length(field: str, entries: Sized, rows: int) -> None:
             f"`{field}` has {len(entries):,} entries for {rows:,} rows. Send one for each row.",
             field=field,
         )
+
+
+def listed_weights(weights: Sequence[float], rows: int) -> Floats:
+    check_length("weights", weights, rows)
+    return np.array(weights, np.float64)
+
+
+def checked_weights(weights: Floats, column: str, locate: Callable[[int], str]) -> Floats:
+    if not (fit := (weights >= 0) & (weights <= LARGEST)).all():
+        row = int(np.argmin(fit))
+        found = "missing" if np.isnan(weights[row]) else spell(float(weights[row]))
+        problem = f"the weight is {found}. Give each row a finite number, 0 or above."
+        raise bad_cell(locate(row), column, problem)
+    return weights
 
 
 def attach_side_lists(

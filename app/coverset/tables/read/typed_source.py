@@ -17,6 +17,14 @@ from coverset.tables.spelling import Coded
 from coverset.tables.table import Table
 
 
+def _another_kind(column: Column) -> InvalidInput:
+    return InvalidInput(
+        f"Column {quote(column.name)} was not {column.describe()} for these rows. "
+        "Upload them instead.",
+        column=column.name,
+    )
+
+
 class TableSource(InferringSource):
     """A table without ignored columns, and its labels. Each reading carries `warnings`."""
 
@@ -39,13 +47,7 @@ class TableSource(InferringSource):
         for at, position in enumerate(self._header.bind(schema)):
             if position is None:
                 continue
-            column, cells = schema.columns[at], self._sample(position, None)
-            if isinstance(cells, Coded) != column.holds_strings:
-                raise InvalidInput(
-                    f"Column {quote(column.name)} was not a {column.kind} column for these rows. "
-                    "Upload them instead.",
-                    column=column.name,
-                )
+            cells = self._sample(position, schema.columns[at])
             if isinstance(cells, Coded):
                 builder.put_strings(at, 0, cells)
             else:
@@ -59,12 +61,19 @@ class TableSource(InferringSource):
     def take_groups_from(self, name: str) -> None:
         """These rows hold only the columns that a model reads."""
 
+    def take_weights(self, listed: Sequence[float] | None, column: str | None) -> None:
+        if listed is not None:
+            raise InvalidInput("`from_feedback` brings its own rows. Leave out `weights`.")
+
     def _columns(self, schema: Schema | None) -> Header:
         return self._header
 
     def _sample(self, position: int, known: Column | None) -> Floats | Coded:
         cells = self._table.cells(position)
-        if self._table.schema.columns[position].holds_strings:
+        column = self._table.schema.columns[position]
+        if known and known.kind != "ignored" and not column.is_like(known):
+            raise _another_kind(known)
+        if column.holds_strings:
             return Coded.of(cells.tolist())
         return np.ascontiguousarray(cells, np.float64)
 

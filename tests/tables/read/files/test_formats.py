@@ -116,7 +116,7 @@ def test_any_text_is_read_or_refused(text, label_column, trains):
     [
         *(pickle.dumps({"rows": [1]}, protocol) for protocol in range(6)),
         pickle.dumps(np.arange(3), 0),
-        gzip.compress(b"a,b\n1,2\n", mtime=0),
+        gzip.compress(gzip.compress(b"a,b\n1,2\n", mtime=0), mtime=0),
         b'[{"a": 1}]',
         b"<!DOCTYPE html><table>",
         bytes(range(256)),
@@ -166,7 +166,7 @@ def test_parquet_types():
             "c": pa.array([None, "x"]).dictionary_encode(),
             "d": [datetime.date(2024, 1, 31), None],
             "e": pa.array([0.5, np.nan], pa.float32()),
-            "nested": [[1], [2]],
+            "nested": [[1], [2, 3]],
             "__index_level_0__": [5, 3],
         }
     )

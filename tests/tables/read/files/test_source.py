@@ -84,7 +84,7 @@ def test_classes_that_are_numbers_name_the_columns_of_probabilities():
         ('"1,234",5\n', "decimal", {".": [[1234, 5]], ",": [[1.234, 5]]}),
         ("1.234;5\n", "decimal", {".": [[1.234, 5]], ",": [[1234, 5]]}),
         ("0,1\n1,0\n", "header", {True: [[1, 0]], False: [[0, 1], [1, 0]]}),
-        ("é,b\n1,2\n".encode("cp1252"), "encoding", {"cp1252": [[1, 2]]}),
+        ("Ã©Ã©é,b\n1,2\n".encode("cp1252"), "encoding", {"cp1252": [[1, 2]]}),
     ],
 )
 def test_ambiguity_names_the_option_that_settles_it(data, option, settled):
@@ -121,7 +121,7 @@ def test_decimal_commas_in_a_single_column():
         (CLEAN + "1,2,EU,a\n" * 150 + "1,5,2,EU,big", "line 155 has 5"),
         (CLEAN + '1,2,EU,"big\n3,4,EU,big\n', "starts on line 5 is not closed"),
         (CLEAN + "Total,1206.25,,", "line 5, holds totals"),
-        (CLEAN.encode() + b"1,2,EU,a\n" * 150 + b"1,2,\xe9,a", "line 155 is not UTF-8"),
+        (CLEAN.encode() + "1,2,é,a\n".encode() * 150 + b"1,2,\xe9,a", "line 155 is not UTF-8"),
         ("oops,2,EU\n1,2,EU\n3,4,EU\n", "'oops'"),
     ],
     ids=lambda value: str(value)[-25:],

@@ -38,4 +38,4 @@ def _found_categories(table: Table, position: int) -> tuple[str, ...] | tuple[fl
 
 def _recipe_column(column: Column) -> Column:
     """A table's column as the recipes serve it."""
-    return replace(column, takes_missing=column.kind != "text", takes_unseen=True)
+    return replace(column, takes_missing=True, takes_unseen=True)

@@ -8,6 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coverset.arrays import Bools
+from coverset.errors import ResultWarning
+from coverset.settings import Limits
+from coverset.tables.read.builder import enforce_size
 from coverset.tables.schema import spell
 from coverset.tables.source import Place
 from coverset.tables.spelling import Coded
@@ -39,6 +42,42 @@ class Grid:
         self.absent: dict[int, int] = {}
         # Columns in which some cells were stored as numbers, and so have a decimal point.
         self.pointed: set[int] = set()
+        # The columns that each column of lists was spread over.
+        self.vectors: dict[str, range] = {}
+        self.warnings: list[ResultWarning] = []
+
+    def header(self, row: int) -> list[str]:
+        """The names in this row of `top`, with one for each column."""
+        return self.top[row]
+
+    def spread(self, columns: list[Cells], limits: Limits) -> list[Cells]:
+        """Replace each column of lists by a column for each entry, if all are equally long."""
+        names: list[str] = []
+        flat: list[Cells] = []
+        moved = {}
+        for position, (name, cells) in enumerate(zip(self.names or (), columns, strict=True)):
+            moved[position] = len(flat)
+            if not is_vector(cells.type):
+                parts = {name: cells}
+            elif (lengths := pc.list_value_length(cells).drop_null()) and (
+                (width := pc.min(lengths).as_py()) and width == pc.max(lengths).as_py()
+            ):
+                enforce_size(limits, len(cells), len(flat) + width)
+                self.vectors[name] = range(len(flat), len(flat) + width)
+                parts = {
+                    f"{name}[{at}]": pc.list_element(cells, at).cast(pa.float64(), safe=False)
+                    for at in range(width)
+                }
+            else:
+                self.flaws.setdefault(position, (0, "its lists are not all of one length."))
+                parts = {name: pa.chunked_array([pa.nulls(len(cells), pa.float64())])}
+            names += parts
+            flat += parts.values()
+        self.names = names
+        self.flaws = {moved[at]: flaw for at, flaw in self.flaws.items()}
+        self.absent = {moved[at]: row for at, row in self.absent.items()}
+        self.pointed = {moved[at] for at in self.pointed}
+        return flat
 
     def columns(self, start: int, header: list[str] | None) -> list[Cells]:
         """The columns from row `start` on."""
@@ -80,6 +119,13 @@ def to_arrow(values: Sequence[object]) -> tuple[Any, bool]:
 
 def is_text(cells: Cells) -> bool:
     return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def is_vector(kind: pa.DataType) -> bool:
+    """Whether cells of this type are lists of numbers."""
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    numbers = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean)
+    return isinstance(kind, lists) and any(test(kind.value_type) for test in numbers)
 
 
 def is_filled(cells: Cells) -> Bools:

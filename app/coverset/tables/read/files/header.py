@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 
 from coverset.errors import InvalidInput, quote_some
+from coverset.tables.read.amounts import has_known_unit, is_missing
 from coverset.tables.read.binding import name_key
-from coverset.tables.read.files.numbers import is_missing, is_number
+from coverset.tables.read.dates import is_date
+from coverset.tables.read.files.numbers import is_number
 from coverset.tables.schema import Column
 
 _NAME_ROWS = 30
@@ -14,6 +16,11 @@ _MOST_SUBHEADERS = 3
 _ORNAMENT = re.compile(r":?[-\u2013\u2014=_][-\u2013\u2014=_+ ]*:?|[(\[]\D.*[)\]]")
 _UNIT = re.compile(r"(1/)?[^\d<>~+\-$€£].{0,19}|[$€£]")
 _SYMBOL = re.compile(r"[%$€£]|°[CF]?")
+
+
+def _is_value(cell: str) -> bool:
+    """Whether it is a number, an amount or a date, none of which names a column as a rule."""
+    return is_number(cell) or has_known_unit(cell) or is_date(cell)
 
 
 def find_header(
@@ -145,7 +152,7 @@ def _column(rows: list[list[str]], position: int) -> list[str]:
 
 
 def _words_over_numbers(row: list[str], below: list[list[str]]) -> bool:
-    words = (at for at, cell in enumerate(row) if not is_number(cell) and not is_missing(cell))
+    words = (at for at, cell in enumerate(row) if not _is_value(cell) and not is_missing(cell))
     return any(_are_numbers(_column(below, at)) for at in words)
 
 
@@ -192,4 +199,4 @@ def _holds_units(columns: list[tuple[str, list[str]]], known: Collection[str]) -
 
 def _are_numbers(cells: list[str]) -> bool:
     present = [cell for cell in cells if not is_missing(cell)]
-    return 2 * sum(map(is_number, present)) > len(present)
+    return 2 * sum(map(_is_value, present)) > len(present)

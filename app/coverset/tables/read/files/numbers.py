@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -10,92 +9,53 @@ import pyarrow.compute as pc
 
 from coverset.arrays import Bools, Floats
 from coverset.errors import quote
+from coverset.tables.read.amounts import GRAMMARS, OTHER_MARK, SPACERS, Marks, is_missing
 from coverset.tables.read.files.grid import Cells, is_text, to_coded
-from coverset.tables.spelling import MISSING, MISSING_NUMBERS
+from coverset.tables.spelling import MISSING, MISSING_NUMBERS, BadValue
 
-_SPACERS = " '\u2019\u00a0\u202f\u2009"
-_OTHER = {".": ",", ",": "."}
 _PROBE_ROWS = 32
 
 
-def _grammar(mark: str) -> str:
-    """Numbers with this decimal mark, in a syntax that Python and Arrow share."""
-    other = _OTHER[mark]
-    grouped = rf"[1-9][0-9]{{0,2}}([{other}{_SPACERS}][0-9]{{3}})+"
-    lakhs = rf"[1-9][0-9]?([{other}][0-9]{{2}})+[{other}][0-9]{{3}}"
-    digits = rf"([0-9]+|{grouped}|{lakhs})([{mark}][0-9]*)?|[{mark}][0-9]+"
-    return f"(?i)^([-+\u2212]?(({digits})(e[-+]?[0-9]+)?|inf|infinity)|true|false)$"
-
-
-_GRAMMARS = {mark: re.compile(_grammar(mark)) for mark in _OTHER}
 # Whole numbers under one mark, and a thousand times smaller under the other.
 _EITHER_WAY = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$")
 
 
-class BadNumber(Exception):
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row = row
-        self.problem = problem
-
-
-class AmbiguousNumber(BadNumber):
+class AmbiguousNumber(BadValue):
     pass
 
 
 def is_number(text: str) -> bool:
     text = text.strip()
-    return bool(_GRAMMARS["."].match(text) or _GRAMMARS[","].match(text))
+    return bool(GRAMMARS["."].match(text) or GRAMMARS[","].match(text))
 
 
-def is_missing(text: str) -> bool:
-    return text.strip().lower() in MISSING_NUMBERS
-
-
-@dataclass(frozen=True)
-class Marks:
-    """The decimal mark of a column whose own cells leave it open. None where nothing tells."""
-
-    # For cells like 1.234, and for cells like 1,234.
-    dotted: str | None
-    commaed: str | None
-    # Set where the mark is not up to the cells at all.
-    fixed: str | None = None
-
-    @classmethod
-    def of(cls, mark: str) -> "Marks":
-        return cls(mark, mark, mark)
-
-    @classmethod
-    def shown_by(cls, columns: Iterable[Sequence[str]], delimiter: str | None) -> "Marks":
-        """What a sample of the file's number columns says."""
-        shown = set()
-        for column in columns:
-            joined = "".join(column)
-            for mark, other in _OTHER.items():
-                if mark in joined and mark not in shown:
-                    fitting = (
-                        text for text in map(str.strip, column) if _GRAMMARS[mark].match(text)
-                    )
-                    if any(not _GRAMMARS[other].match(text) for text in fitting):
-                        shown.add(mark)
-        if not shown:
-            return cls(None if delimiter == ";" else ".", None)
-        if len(shown) > 1:
-            return cls(None, None)
-        mark = shown.pop()
-        return cls(None if mark == delimiter else mark, mark)
+def marks_shown_by(columns: Iterable[Sequence[str]], delimiter: str | None) -> Marks:
+    """What a sample of the file's number columns says."""
+    shown = set()
+    for column in columns:
+        joined = "".join(column)
+        for mark, other in OTHER_MARK.items():
+            if mark in joined and mark not in shown:
+                fitting = (text for text in map(str.strip, column) if GRAMMARS[mark].match(text))
+                if any(not GRAMMARS[other].match(text) for text in fitting):
+                    shown.add(mark)
+    if not shown:
+        return Marks(None if delimiter == ";" else ".", None)
+    if len(shown) > 1:
+        return Marks(None, None)
+    mark = shown.pop()
+    return Marks(None if mark == delimiter else mark, mark)
 
 
 def parse_numbers(cells: Cells, marks: Marks) -> Floats:
-    """Floats, with NaN for a missing cell. Raises `BadNumber`."""
+    """Floats, with NaN for a missing cell. Raises `BadValue`."""
     if pa.types.is_dictionary(cells.type):
         coded = to_coded(cells)
         try:
             distinct = pa.chunked_array([pa.array(coded.values, pa.large_string())])
             return parse_numbers(distinct, marks)[coded.codes]
-        except BadNumber as bad:
-            raise type(bad)(coded.first_row(bad.row), bad.problem) from None
+        except BadValue as bad:
+            raise type(bad)(coded.first_row(bad.at), bad.problem) from None
     if not is_text(cells):
         return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
     numbers = _parse_plain(cells, marks)
@@ -148,7 +108,7 @@ def _parse_any(cells: Cells, marks: Marks) -> Floats:
             raise _not_a_number(row, text)
     lower = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     texts = _blank(lower, lower, MISSING_NUMBERS)
-    fits = {mark: _matches(texts, grammar.pattern) for mark, grammar in _GRAMMARS.items()}
+    fits = {mark: _matches(texts, grammar.pattern) for mark, grammar in GRAMMARS.items()}
     if not (either := fits["."] | fits[","]).all():
         row = int(np.argmin(either))
         raise _not_a_number(row, cells[row].as_py())
@@ -162,7 +122,7 @@ def _parse_any(cells: Cells, marks: Marks) -> Floats:
         row = int(np.argmin(plain))
         problem = "is text among cells that are stored as numbers. Store it as a number too."
         raise AmbiguousNumber(row, f"{quote(cells[row].as_py())} {problem}")
-    texts = pc.replace_substring_regex(texts, f"[{_OTHER[mark]}{_SPACERS}]", "")
+    texts = pc.replace_substring_regex(texts, f"[{OTHER_MARK[mark]}{SPACERS}]", "")
     for old, new in ((",", "."), ("\u2212", "-"), ("true", "1"), ("false", "0")):
         texts = pc.replace_substring(texts, old, new)
     return np.asarray(texts.cast(pa.float64()).to_numpy())
@@ -184,9 +144,9 @@ def _choose_mark(texts: Cells, fits: dict[str, Bools], marks: Marks) -> str:
     raise AmbiguousNumber(
         row,
         f"{quote(text)} could be {quote(fraction)} or {quote(whole)}. Set `decimal` to {sign!r} "
-        f"for the first, or to {_OTHER[sign]!r} for the second.",
+        f"for the first, or to {OTHER_MARK[sign]!r} for the second.",
     )
 
 
-def _not_a_number(row: int, text: str) -> BadNumber:
-    return BadNumber(row, f"{quote(text)} is not a number. Correct it, or leave the cell empty.")
+def _not_a_number(row: int, text: str) -> BadValue:
+    return BadValue(row, f"{quote(text)} is not a number. Correct it, or leave the cell empty.")

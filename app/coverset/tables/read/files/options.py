@@ -17,8 +17,10 @@ class FileOptions(Options):
     sheet: str | None = Field(None, description="The Excel sheet to read.")
     encoding: str | None = Field(None, description="The text encoding, such as cp1252.")
 
-    def open(self, data: bytes, filename: str | None, limits: Limits) -> Source:
+    def open(
+        self, data: bytes, filename: str | None, limits: Limits, content_type: str | None = None
+    ) -> Source:
         """Read by these choices, and by any columns and lists that a subclass names."""
         from coverset.tables.read.files.source import FileSource
 
-        return FileSource(data, limits, vars(self), filename)
+        return FileSource(data, limits, vars(self), filename, content_type)

@@ -9,13 +9,14 @@ import numpy as np
 from coverset.arrays import Floats, Ints
 from coverset.errors import InvalidInput, quote, quote_some
 from coverset.settings import Limits
+from coverset.tables.read.amounts import Marks
 from coverset.tables.read.binding import Header
 from coverset.tables.read.builder import bad_cell, enforce_size
 from coverset.tables.read.files.grid import Cells, Grid, is_filled, is_text, to_coded
 from coverset.tables.read.files.header import count_titles
-from coverset.tables.read.files.numbers import BadNumber, Marks, parse_numbers
+from coverset.tables.read.files.numbers import marks_shown_by, parse_numbers
 from coverset.tables.source import Place, where
-from coverset.tables.spelling import Coded
+from coverset.tables.spelling import BadValue, Coded
 
 # What pandas calls an index that has no name.
 _NO_NAME = re.compile(r"\s*|Unnamed: 0(\.\d+)?|__index_level_\d+__")
@@ -33,7 +34,7 @@ class Sheet:
             self._start = count_titles(grid.top)
         else:
             self._start = max([header_row, *subheaders]) + 1
-        names = grid.names if header_row is None else grid.top[header_row]
+        names = grid.names if header_row is None else grid.header(header_row)
         self._columns = grid.columns(self._start, names)
         height = len(self._columns[0]) if self._columns else 0
         self.blank = np.arange(0) if grid.typed else self._find_blank(height)
@@ -95,11 +96,11 @@ class Sheet:
             marks = Marks.of(".") if marks.fixed != "," else Marks(".", None, ".")
         return parse_numbers(self.cells(position, rows), marks)
 
-    def explain(self, bad: BadNumber, position: int, rows: Ints | None) -> InvalidInput:
+    def explain(self, bad: BadValue, position: int, rows: Ints | None) -> InvalidInput:
         problem = bad.problem
-        if bad.row == 0 and self.header.names is None:
+        if bad.at == 0 and self.header.names is None:
             problem += " If this row holds names, set `header` to true."
-        return bad_cell(self.locate(bad.row, rows), self.name(position), problem)
+        return bad_cell(self.locate(bad.at, rows), self.name(position), problem)
 
     def marks(self, positions: Sequence[int]) -> Marks:
         """What the first rows of these number columns say of the decimal mark."""
@@ -108,7 +109,7 @@ class Sheet:
         columns = (
             sample[at] for at in positions if at < len(sample) and is_text(self._columns[at])
         )
-        return Marks.shown_by(columns, self.grid.delimiter)
+        return marks_shown_by(columns, self.grid.delimiter)
 
     def last_row(self, rows: Ints | None) -> list[object]:
         last = self.size - 1 if rows is None else int(rows[-1])
@@ -136,7 +137,7 @@ class Sheet:
                 for at, name in enumerate(names)
             ]
         header = Header(names, len(self._columns), loose=True, ordered=self.grid.ordered)
-        header.empty = empty
+        header.empty, header.vectors = empty, self.grid.vectors
         # An index stands first in a table, and last in Parquet.
         leading = next((at for at in range(header.width) if at not in nameless), 0)
         header.reserved = {at for at in nameless if at < leading or at in empty or self.grid.typed}

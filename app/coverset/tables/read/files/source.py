@@ -13,25 +13,22 @@ from coverset.arrays import Bools, Floats, Ints
 from coverset.errors import InvalidInput, ResultWarning, quote, quote_some
 from coverset.settings import Limits
 from coverset.tables.csv_output import without_guards
+from coverset.tables.read.amounts import Marks, is_missing
 from coverset.tables.read.binding import Header
-from coverset.tables.read.builder import TableBuilder, bad_cell, enforce_size
+from coverset.tables.read.builder import TableBuilder, bad_cell, enforce_size, takes_as_amounts
+from coverset.tables.read.encodings import charset_of
 from coverset.tables.read.files.detect import open_grid
+from coverset.tables.read.files.formats.excel import ExcelGrid
 from coverset.tables.read.files.grid import Cells, is_text
 from coverset.tables.read.files.header import find_header, find_subheaders
-from coverset.tables.read.files.numbers import (
-    AmbiguousNumber,
-    BadNumber,
-    Marks,
-    is_missing,
-    is_number,
-)
+from coverset.tables.read.files.numbers import AmbiguousNumber, is_number
 from coverset.tables.read.files.sheet import Sheet
 from coverset.tables.read.kinds import InferringSource
 from coverset.tables.read.labels import NO_LABEL, match_file_labels, missing_labels
-from coverset.tables.read.side_lists import attach_side_lists
+from coverset.tables.read.side_lists import attach_side_lists, checked_weights, listed_weights
 from coverset.tables.schema import Column, Label, Schema, spell
 from coverset.tables.source import Reading, where
-from coverset.tables.spelling import MISSING, Coded, category_text, missing_spellings
+from coverset.tables.spelling import MISSING, BadValue, Coded, category_text, missing_spellings
 
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum)\s*:?\s*")
 # Columns go into the row-major table a cache line at a time.
@@ -39,10 +36,15 @@ _COLUMNS_AT_ONCE = 8
 
 
 class FileSource(InferringSource):
-    """A CSV, TSV, Excel, Parquet or JSON Lines file, and the lists sent beside it."""
+    """A table in a file, and the lists sent beside it."""
 
     def __init__(
-        self, data: bytes, limits: Limits, options: Mapping[str, Any], filename: str | None = None
+        self,
+        data: bytes,
+        limits: Limits,
+        options: Mapping[str, Any],
+        filename: str | None = None,
+        content_type: str | None = None,
     ) -> None:
         """`options` are those of `FileOptions`, and any `*_column`, `groups`, `ids` and `u`."""
         self._limits, self._option = limits, options.get
@@ -51,10 +53,17 @@ class FileSource(InferringSource):
                 message = f"Send either `{listed}` or `{column}`, and not both."
                 raise InvalidInput(message, field=column)
         self._grid = open_grid(
-            data, limits, filename, options.get("sheet"), options.get("encoding")
+            data,
+            limits,
+            filename,
+            options.get("sheet"),
+            options.get("encoding"),
+            charset_of(content_type),
         )
         self._opened: Sheet | None = None
-        self._usual_group_column: str | None = None
+        # Columns that have a role if they are there, by the option that could have named them.
+        self._usual_roles: dict[str, str] = {}
+        self._weights: Sequence[float] | None = None
         # The positions of the columns that the options name.
         self._roles: dict[str, int] = {}
         self._sampled: tuple[Ints | None, Marks] | None = None
@@ -65,6 +74,14 @@ class FileSource(InferringSource):
         sheet = self._open(schema, classes)
         positions = sheet.header.bind(schema)
         enforce_size(self._limits, sheet.size, len(positions))
+        weights_at = self._roles.get("weight_column", -1)
+        if any(
+            c.feature and at == weights_at for c, at in zip(schema.columns, positions, strict=True)
+        ):
+            raise InvalidInput(
+                "`weight_column` is a column that the model takes as input. Give it by its name.",
+                field="weight_column",
+            )
         labels = rows = None
         warnings: list[ResultWarning] = []
         if (label_column := self._roles.get("label_column")) is not None:
@@ -105,20 +122,27 @@ class FileSource(InferringSource):
         builder = TableBuilder(schema, sheet.size if rows is None else len(rows), locate)
         self._fill(builder, schema, positions, rows)
         table, unseen = builder.finish()
-        reading = Reading(table, locate, labels, tuple(classes), warnings=warnings + unseen)
+        reading = Reading(
+            table, locate, labels, tuple(classes), warnings=self._grid.warnings + warnings + unseen
+        )
         self._attach_lists(reading, rows)
         return reading
 
     def take_groups_from(self, name: str) -> None:
         if self._option("groups") is None and self._option("group_column") is None:
-            self._usual_group_column = name
+            self._usual_roles["group_column"] = name
+
+    def take_weights(self, listed: Sequence[float] | None, column: str | None) -> None:
+        self._weights = listed
+        if column is not None and self._option("weight_column") is None:
+            self._usual_roles["weight_column"] = column
 
     def _open(self, schema: Schema | None, classes: Sequence[Label] = ()) -> Sheet:
         """Find the table once, so that every reading has the same rows."""
         if self._opened is None:
             roles = {
                 option: str(wanted)
-                for option in ("label_column", "group_column", "id_column")
+                for option in ("label_column", "group_column", "id_column", "weight_column")
                 if (wanted := self._option(option)) is not None
             }
             names = [wanted for wanted in roles.values() if not wanted.strip().isdigit()]
@@ -134,8 +158,11 @@ class FileSource(InferringSource):
             subheaders = [] if header_row is None else find_subheaders(top, header_row + 1, known)
             sheet = Sheet(self._grid, header_row, subheaders, self._limits)
             self._roles = {option: sheet.position(option, name) for option, name in roles.items()}
-            if (usual := self._usual_group_column) and (at := sheet.header.find(usual)) is not None:
-                self._roles["group_column"] = at
+            for option, usual in self._usual_roles.items():
+                if (at := sheet.header.find(usual)) is not None:
+                    self._roles[option] = at
+            if self._roles.get("weight_column", -1) == self._roles.get("label_column"):
+                raise InvalidInput("`weight_column` names the labels.", field="weight_column")
             sheet.header.reserved.update(self._roles.values())
             self._opened = sheet
         return self._opened
@@ -159,6 +186,8 @@ class FileSource(InferringSource):
             if schema.columns[at].holds_strings:
                 missing = frozenset() if self._grid.typed else MISSING
                 builder.put_strings(at, 0, sheet.coded(position, rows), missing)
+            elif schema.columns[at].kind == "date":
+                builder.put_dates(at, 0, sheet.coded(position, rows))
             else:
                 numbers[at] = position
         marks, targets = self._marks(list(numbers.values())), list(numbers)
@@ -167,8 +196,14 @@ class FileSource(InferringSource):
             for at in some:
                 try:
                     columns.append(sheet.numbers(numbers[at], rows, marks))
-                except BadNumber as bad:
-                    raise sheet.explain(bad, numbers[at], rows) from None
+                except BadValue as bad:
+                    cells = sheet.coded(numbers[at], rows)
+                    if not takes_as_amounts(schema.columns[at], cells.texts()):
+                        raise sheet.explain(bad, numbers[at], rows) from None
+                    builder.put_amounts(at, 0, cells, marks)
+                    columns.append(builder.values[:, at])
+                if schema.columns[at].unit == "%" and isinstance(self._grid, ExcelGrid):
+                    _refuse_fractions(sheet, numbers[at], rows, columns[-1])
             adjacent = some[-1] - some[0] == len(some) - 1
             where = slice(some[0], some[-1] + 1) if adjacent else some
             builder.values[:, where] = np.array(columns).T
@@ -186,6 +221,16 @@ class FileSource(InferringSource):
             reading.group_column = names[self._roles["group_column"]] if names else None
         if "id_column" in self._roles:
             reading.ids = self._keys("id_column", rows)
+        if self._weights is not None:
+            weights = listed_weights(self._weights, sheet.size)
+            reading.weights = weights if rows is None else weights[rows]
+        elif (position := self._roles.get("weight_column")) is not None:
+            try:
+                weights = sheet.numbers(position, rows, self._sampling()[1])
+            except BadValue as bad:
+                raise sheet.explain(bad, position, rows) from None
+            reading.weights = checked_weights(weights, sheet.name(position), reading.locate)
+            reading.weight_column = sheet.header.names[position] if sheet.header.names else None
 
     def _keys(self, option: str, rows: Ints | None) -> list[str]:
         sheet, position = self._open(None), self._roles[option]
@@ -232,8 +277,13 @@ class FileSource(InferringSource):
         if kind == "number" or (kind == "ignored" and not stored_as_text):
             try:
                 numbers = sheet.numbers(position, rows, marks)
-            except BadNumber as bad:
-                if isinstance(bad, AmbiguousNumber) or kind == "number":
+            except BadValue as bad:
+                strays = (
+                    known
+                    and kind == "number"
+                    and not takes_as_amounts(known, sheet.coded(position, rows).texts())
+                )
+                if isinstance(bad, AmbiguousNumber) or strays:
                     raise sheet.explain(bad, position, rows) from None
             else:
                 if kind == "number" or not (spelt and _are_codes(cells, numbers)):
@@ -244,6 +294,9 @@ class FileSource(InferringSource):
         texts = coded.texts(str.strip)
         missing = missing_spellings(texts).difference(known.categories if known else ())
         return Coded([None if text in missing else text for text in texts], coded.codes)
+
+    def _usual_marks(self) -> Marks:
+        return self._sampling()[1]
 
     def _locate(self, row: int) -> str:
         return self._open(None).locate(row, self._sampling()[0])
@@ -269,6 +322,17 @@ def _report_unlabelled(sheet: Sheet, position: int, unlabelled: Bools) -> Result
     if marks := sorted(texts - MISSING):
         message += f" If {quote_some(marks)} is a class, give it a name."
     return ResultWarning("rows_without_label", message, where(place))
+
+
+def _refuse_fractions(sheet: Sheet, position: int, rows: Ints | None, numbers: Floats) -> None:
+    """A workbook stores 8.9% as 0.089, and its reader does not say how a cell is shown."""
+    sizes = np.abs(numbers[np.nan_to_num(numbers) != 0])
+    if len(sizes) and np.median(sizes) <= 1 and not is_text(sheet.cells(position, rows)):
+        problem = (
+            "the model takes 8.9 for 8.9%, which a workbook stores as 0.089. "
+            "Save the sheet as CSV, or write the percentages as text."
+        )
+        raise bad_cell(sheet.locate(0, rows), sheet.name(position), problem)
 
 
 def _are_codes(cells: Cells, numbers: Floats) -> bool:

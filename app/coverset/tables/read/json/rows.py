@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from coverset.arrays import Floats
-from coverset.tables.read.builder import LARGEST, Rules, TableBuilder
-from coverset.tables.schema import Schema
+from coverset.tables.read.amounts import Marks, is_missing
+from coverset.tables.read.builder import LARGEST, Rules, TableBuilder, takes_as_amounts
+from coverset.tables.read.dates import readings
+from coverset.tables.schema import Column, Schema
 from coverset.tables.spelling import Coded
 
 # Where a row keeps a cell: a position in a list, or a name in a record.
@@ -30,6 +32,11 @@ def _getter(keys: Sequence[Key]) -> Callable[[Any], Sequence[Any]]:
     if len(keys) > 1:
         return itemgetter(*keys)
     return lambda row: [row[key] for key in keys]
+
+
+def takes_string(column: Column, text: str) -> bool:
+    """Whether a number column reads a string, as it does $12."""
+    return takes_as_amounts(column, [text]) and (column.unit is not None or not is_missing(text))
 
 
 class RowPlan:
@@ -56,7 +63,9 @@ class RowPlan:
         ]
         self._listed = list(rules.listed_numbers.items())
         self._required = rules.required
-        self._reworked = bool(self._ignored or self._codes or self._listed)
+        self._dates = rules.dates
+        self._columns = schema.columns
+        self._reworked = bool(self._ignored or self._codes or self._listed or self._dates)
 
     def pack_few(self, rows: list[Any]) -> Floats | None:
         """The values of a few ordinary rows, or None if any needs a closer look."""
@@ -73,6 +82,10 @@ class RowPlan:
                         cells.insert(at, 0.0)
                     for at, codes in self._codes:
                         cells[at] = codes[cells[at]]
+                    for at in self._dates:
+                        cells[at], other_way = readings(cells[at])
+                        if cells[at] is None or cells[at] != other_way:
+                            return None
                     for at, listed in self._listed:
                         if cells[at] not in listed:
                             return None
@@ -96,15 +109,28 @@ class RowPlan:
     def fill(self, builder: TableBuilder, start: int, rows: list[Any]) -> None:
         """Put any number of well-shaped rows into a table. Raises one of `BAD_ROW`."""
         block = builder.values[start : start + len(rows)]
-        if self._all_numbers:
-            block[:] = self.numbers(rows)
-        else:
-            block[:, self._numbers] = self.numbers(rows)
+        try:
+            block[:, slice(None) if self._all_numbers else self._numbers] = self.numbers(rows)
+        except struct.error:
+            self._fill_amounts(builder, start, rows)
         for at, _ in self._codes:
-            cells = list(map(itemgetter(self.keys[at]), rows))
-            if not _are_scalars(cells):
+            builder.put_strings(at, start, self._coded(at, rows))
+        for at in self._dates:
+            builder.put_dates(at, start, self._coded(at, rows))
+
+    def _coded(self, at: int, rows: list[Any]) -> Coded:
+        cells = list(map(itemgetter(self.keys[at]), rows))
+        if not _are_scalars(cells):
+            raise TypeError
+        return Coded.of(cells)
+
+    def _fill_amounts(self, builder: TableBuilder, start: int, rows: list[Any]) -> None:
+        """The number columns, of which some hold strings."""
+        for at in self._numbers:
+            cells, column = self._coded(at, rows), self._columns[at]
+            if not all(takes_string(column, v) for v in cells.values if isinstance(v, str)):
                 raise TypeError
-            builder.put_strings(at, start, Coded.of(cells))
+            builder.put_amounts(at, start, cells, Marks())
 
     def numbers(self, rows: list[Any]) -> Floats:
         """The number columns alone, with NaN for null."""

@@ -14,10 +14,22 @@ from coverset.settings import Limits
 from coverset.tables.read.binding import Header
 from coverset.tables.read.builder import LARGEST, NUMBER_RANGE, TableBuilder, bad_cell, enforce_size
 from coverset.tables.read.json.body import LazyRows, enforce_nesting
-from coverset.tables.read.json.rows import BAD_ROW, SCALARS, Key, RowPlan, gather_columns
+from coverset.tables.read.json.rows import (
+    BAD_ROW,
+    SCALARS,
+    Key,
+    RowPlan,
+    gather_columns,
+    takes_string,
+)
 from coverset.tables.read.kinds import InferringSource
 from coverset.tables.read.labels import match_json_labels
-from coverset.tables.read.side_lists import attach_side_lists, check_length
+from coverset.tables.read.side_lists import (
+    attach_side_lists,
+    check_length,
+    checked_weights,
+    listed_weights,
+)
 from coverset.tables.schema import Column, Label, Schema
 from coverset.tables.source import Reading, entries_of, where
 from coverset.tables.spelling import Coded, category_text
@@ -45,6 +57,9 @@ def _plans_for_rows(schema: Schema) -> Callable[[tuple[str, ...] | None, int], R
 
 class JsonSource(InferringSource):
     """`rows` or `records` as the JSON decoder gave them, and the lists sent beside them."""
+
+    # The weights, and the column that held them.
+    _weights: tuple[Floats, str | None] | None = None
 
     def __init__(
         self,
@@ -106,7 +121,23 @@ class JsonSource(InferringSource):
         if self._groups is not None or self._ids is not None or self._u is not None:
             attach_side_lists(reading, len(rows), self._groups, self._ids, self._u)
             reading.group_column = self._group_column
+        if self._weights is not None:
+            reading.weights, reading.weight_column = self._weights
         return reading
+
+    def take_weights(self, listed: Sequence[float] | None, column: str | None) -> None:
+        if listed is not None:
+            self._weights = listed_weights(listed, len(self._rows)), None
+        if column is None or (position := self._columns(None).find(column)) is None:
+            return
+        self._columns(None).reserved.add(position)
+        if listed is None:
+            cells = self._sample(position, None)
+            if isinstance(cells, Coded):
+                at = next(at for at, cell in enumerate(cells.values) if isinstance(cell, str))
+                problem = f"{quote(cells.values[at])} is a string. Send a weight without quotes."
+                raise bad_cell(self._locate(cells.first_row(at)), column, problem)
+            self._weights = checked_weights(cells, column, self._locate), column
 
     def take_groups_from(self, name: str) -> None:
         header = self._columns(None)
@@ -223,7 +254,7 @@ class JsonSource(InferringSource):
         if type(cell) not in SCALARS:
             enforce_nesting(cell, _CELL_DEPTH, self._limits)
             problem = "is not a single value. Send a number, a string, a boolean or null."
-        elif column.kind == "number" and isinstance(cell, str):
+        elif column.kind == "number" and isinstance(cell, str) and not takes_string(column, cell):
             problem = "is a string. Send a number without quotes, or null for a missing value."
         elif isinstance(cell, int | float) and not abs(cell) <= LARGEST:
             problem = f"is out of range. {NUMBER_RANGE}"
@@ -252,7 +283,7 @@ class JsonSource(InferringSource):
         if pieces is None:
             column = Column(header.names[position] if header.names else f"x{position}", "text")
             self._explain([(column, keys[position])], self._pieces())
-        as_strings = known is not None and known.holds_strings
+        as_strings = known is not None and known.takes_strings
         if not as_strings and not any(isinstance(piece, Coded) for piece in pieces):
             return np.concatenate(pieces)  # type: ignore[arg-type]
         if not all(isinstance(piece, Coded) for piece in pieces):

@@ -96,10 +96,7 @@ def _check_archive(data: bytes, limits: Limits) -> None:
     """
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise UnsupportedFormat(
-                "The file is an archive, but no .xlsx workbook. Unpack it, or save the table as "
-                "CSV, Excel (.xlsx or .xls), Parquet or JSON Lines."
-            )
+            raise UnsupportedFormat("The file holds a zip archive. Unpack it, and send one table.")
         unpacked = sum(member.file_size for member in archive.infolist())
         limits.enforce("max_unpacked_bytes", unpacked, "unpacked bytes")
         shared = b"".join(

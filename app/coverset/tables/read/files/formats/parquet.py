@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 from coverset.errors import InvalidInput
 from coverset.settings import Limits
 from coverset.tables.read.builder import enforce_size
-from coverset.tables.read.files.grid import Cells, Grid
+from coverset.tables.read.files.grid import Cells, Grid, is_vector
 
 _STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
@@ -23,8 +23,11 @@ class ParquetGrid(Grid):
             enforce_size(limits, rows, metadata.num_columns)
             unpacked = sum(group.total_byte_size for group in groups)
             limits.enforce("max_unpacked_bytes", unpacked, "unpacked bytes")
+            # A list's entries take next to no space in the file when they repeat.
+            chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+            limits.enforce("max_cells", sum(chunk.num_values for chunk in chunks), "cells")
             fields = list(metadata.schema.to_arrow_schema())
-            flat = [field for field in fields if _is_flat(field.type)]
+            flat = [field for field in fields if _is_flat(field.type) or is_vector(field.type)]
             # As dictionaries, strings that the file stores once take their space once.
             strings = [field.name for field in flat if field.type in _STRINGS]
             file = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=strings)
@@ -40,6 +43,7 @@ class ParquetGrid(Grid):
         for position, field in enumerate(fields):
             if field.name not in read:
                 self.flaws[position] = (0, "it holds no single number or string.")
+        self._columns = self.spread(self._columns, limits)
 
     def columns(self, start: int, header: list[str] | None) -> list[Cells]:
         return self._columns
@@ -57,7 +61,7 @@ def _simplify(cells: Cells) -> Cells:
         if kind.value_type in _STRINGS:
             return cells.cast(pa.dictionary(pa.int32(), pa.large_string()))
         return _simplify(cells.cast(kind.value_type))
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or is_vector(kind):
         return cells
     if pa.types.is_floating(kind) or pa.types.is_null(kind):
         return cells.cast(pa.float64())

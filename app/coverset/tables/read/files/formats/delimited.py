@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from coverset.errors import InvalidInput
+from coverset.errors import InvalidInput, ResultWarning, quote
 from coverset.settings import Limits
 from coverset.tables.read.files.grid import TOP_ROWS, Cells, Grid, is_filled, on_line
+from coverset.tables.read.files.numbers import is_number
 from coverset.tables.read.files.text import count_lines, lines_of
 from coverset.tables.source import where
 
@@ -57,6 +58,28 @@ class DelimitedGrid(Grid):
                 break
         self._one_line_each = not self._quoted
         self._first_lines: list[int] = []
+
+    def header(self, row: int) -> list[str]:
+        """R writes no name over its row names, which are never the same twice."""
+        names = self.top[row]
+        below = [cells for cells in self.top[row + 1 :] if any(map(str.strip, cells))]
+        firsts = [cells[0] for cells in below]
+        if {len(cells) for cells in below} != {len(names) + 1} or len(set(firsts)) < len(firsts):
+            return names
+        if not any(cells[-1].strip() for cells in below):
+            return names
+        # A decimal comma also makes a cell too many, so the first must look like a row's name.
+        quoted = self._data.startswith(b'"', self._offsets[row + 1])
+        counting = firsts in ([str(at + n) for n in range(len(firsts))] for at in (0, 1))
+        worded = not any(map(is_number, firsts))
+        if not quoted and (len(firsts) == 1 or not (counting or worded or self.delimiter != ",")):
+            return names
+        message = (
+            "The header is one cell short, so the first cell of each row, such as "
+            f"{quote(firsts[0])}, was taken for the row's name and passed over."
+        )
+        self.warnings.append(ResultWarning("row_names_skipped", message))
+        return ["", *names]
 
     def columns(self, start: int, header: list[str] | None) -> list[Cells]:
         offset = self._offsets[start]
