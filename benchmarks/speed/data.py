@@ -99,8 +99,9 @@ def forest(trees: int) -> Any:
 def forest_recipe(trees: int) -> dict[str, Any]:
     """The same forest, for the server to fit."""
     params = forest(trees).get_params()
+    plain = {"calibrate": False}
     chosen = ("n_estimators", "min_samples_leaf", "random_state")
-    return {"name": "random_forest", "params": {name: params[name] for name in chosen}}
+    return {"name": "random_forest", "params": {name: params[name] for name in chosen} | plain}
 
 
 def boosted_pipeline(rounds: int) -> Any:

@@ -72,7 +72,8 @@ def refit(bench: Bench) -> str:
 
 def jackknife(bench: Bench) -> str:
     narrow = Rows(bench.pool.features[:, :_JACKKNIFE_COLUMNS].copy(), bench.pool.labels)
-    options = {"method": "jackknife_plus", "estimator": {"name": "naive_bayes"}}
+    bayes = {"name": "naive_bayes", "params": {"calibrate": False}}
+    options = {"method": "jackknife_plus", "estimator": bayes}
     sizes, lines = bench.sizes(1000, 50), []
     with bench.serving("jackknife", max_jackknife_rows=sizes[-1]) as (server, client):
         _upload_to_live(client, "starts-the-processes", narrow[:50], **options)

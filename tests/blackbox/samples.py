@@ -54,7 +54,7 @@ def table_of(rows, schema):
             unseen[position] = tuple(others)
             codes = {level: code for code, level in enumerate((*column.categories, *others))}
             values[:, position] = [codes.get(cell, np.nan) for cell in cells]
-        elif column.kind == "number":
+        elif column.kind in ("number", "date"):
             values[:, position] = [np.nan if pd.isna(cell) else float(cell) for cell in cells]
     return Table(schema, values, unseen)
 

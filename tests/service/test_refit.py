@@ -43,14 +43,15 @@ def test_a_refit_equals_the_method_done_by_hand(server, name, method):
         assert answer["p_values"][at] == p_values
 
 
-def test_a_new_model_gets_a_forest_with_cv_plus_and_covers(server, name):
+def test_a_new_model_gets_auto_with_cv_plus_and_covers(server, name):
     response = server.post(name, "refit", **blobs(500, 0))
     assert response.headers["location"] == f"/jobs/{response.json()['id']}"
     job = server.ended(response)
     assert (job["status"], job["progress"]) == ("succeeded", {"done": 10, "total": 10})
     assert ok(server.http.get("/jobs", params={"model": name}))["jobs"] == [job]
     version = ok(server.http.get(f"/models/{name}/versions/1"))
-    assert (version["estimator"], version["engine"]) == ("random_forest", "compiled")
+    assert (version["estimator"], version["engine"]) == ("auto", "compiled")
+    assert sum(version["chosen"].values()) == pytest.approx(1, abs=0.01)
     assert (version["method"], version["threshold"]) == ("cv_plus", None)
     assert version["guarantee"]["proven"] == pytest.approx(0.8 - 1.8 / 51)
     new = blobs(3000, 1)

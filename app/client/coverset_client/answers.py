@@ -116,6 +116,8 @@ class Version(Struct, kw_only=True):
     base_version: int | None
     kind: str
     estimator: str | None
+    chosen: dict[str, float] | None
+    "The learners in a refit's models, each with its mean share in them."
     engine: str | None
     "`compiled`, or the library that runs it."
     engine_obstacle: str | None

@@ -152,7 +152,7 @@ class RefitOptions(TypedDict, total=False):
     folds: int | None
     "For `cv_plus`; 10."
     estimator: str | Mapping[str, Any] | None
-    "By default the base version's, or `random_forest` for a new model."
+    "By default the base version's, or `auto` for a new model."
     exclude: Sequence[str] | None
     "Columns to remove."
     group_column: str | None

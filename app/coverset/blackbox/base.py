@@ -1,7 +1,7 @@
 """What the service needs of a model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, cast
 
 from coverset.arrays import Floats
@@ -53,6 +53,8 @@ class Member:
     # Its program for the compiled engine; without one, `obstacle` names the step that prevents it.
     program: bytes | None
     obstacle: str | None = None
+    # The share of each learner in it, where a named estimator chose them.
+    chosen: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

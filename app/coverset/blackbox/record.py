@@ -1,5 +1,6 @@
 """What is stored of a black box. Strings named for a blob are its digest."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +19,8 @@ class Part:
     obstacle: str | None
     program_format: int
     nbytes: int
+    # Each learner and its share, summed over these models.
+    chosen: tuple[tuple[str, float], ...] = ()
 
     @property
     def blobs(self) -> set[str]:
@@ -45,6 +48,14 @@ class BoxRecord:
     def obstacle(self) -> str | None:
         """What keeps it from the compiled engine. All its models run on the same one."""
         return next((part.obstacle for part in self.parts if part.programs_blob is None), None)
+
+    @property
+    def chosen(self) -> dict[str, float]:
+        """Each learner's mean share in the models, the largest first."""
+        totals: defaultdict[str, float] = defaultdict(float)
+        for name, share in (pair for part in self.parts for pair in part.chosen):
+            totals[name] += share / self.n_models
+        return {name: round(totals[name], 3) for name in sorted(totals, key=lambda n: -totals[n])}
 
     @property
     def blobs(self) -> set[str]:

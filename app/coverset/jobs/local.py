@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from coverset.arrays import Ints
+from coverset.arrays import Floats, Ints
 from coverset.blackbox.base import Member
 from coverset.blackbox.sklearn.training.recipes import Recipe
 from coverset.processes import follow_parent
@@ -35,6 +35,9 @@ class FitInputs:
     classes: tuple[Label, ...]
     folds: Ints
     seed: int
+    weights: Floats | None = None
+    # Rows with the same number are a group, or copies.
+    bundles: Ints | None = None
 
 
 def fit(inputs: FitInputs, models: range) -> tuple[range, list[Member]]:
@@ -42,7 +45,9 @@ def fit(inputs: FitInputs, models: range) -> tuple[range, list[Member]]:
 
     trains = [np.flatnonzero(inputs.folds != model) for model in models]
     return models, fit_members(
-        inputs.template, inputs.table, inputs.labels, inputs.classes, trains, inputs.seed
+        *(inputs.template, inputs.table, inputs.labels, inputs.classes, trains, inputs.seed),
+        weights=inputs.weights,
+        bundles=inputs.bundles,
     )
 
 

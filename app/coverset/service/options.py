@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from pydantic_core import from_json
 
 from coverset.blackbox.record import BoxRecord
-from coverset.blackbox.sklearn.training.recipes import RECIPE_NAMES, Recipe
+from coverset.blackbox.sklearn.training.recipes import AUTO, RECIPE_NAMES, Recipe
 from coverset.conformal import CalibrationSpec
 from coverset.conformal.options import Method
 from coverset.errors import InvalidInput
@@ -51,7 +51,7 @@ class RefitOptions(VersionOptions):
         json_schema_extra={"x-only-with": {"method": ["cv_plus"]}},
     )
     estimator: Estimator | None = Field(
-        None, description="By default the base version's, or `random_forest` for a new model."
+        None, description="By default the base version's, or `auto` for a new model."
     )
     exclude: Many[str] | None = Field(None, description="Columns to remove.")
     group_column: str | None = Field(
@@ -112,7 +112,7 @@ def carried_training(predecessor: VersionRecord | None, box: BoxRecord) -> Train
 def resolve_training(
     options: RefitOptions, base: VersionRecord | None, predecessor: VersionRecord | None
 ) -> Training:
-    last = (base.training or Training()) if base else Training(recipe=Recipe("random_forest"))
+    last = (base.training or Training()) if base else Training(recipe=Recipe(AUTO))
     method = options.method or last.method
     untrained = base is not None and base.training is None
     unchosen = options.method is None and options.folds is None

@@ -12,6 +12,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
@@ -22,6 +23,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from coverset.blackbox.compiled.build import compile_checked
 from coverset.blackbox.sklearn.model import SklearnModels
+from coverset.blackbox.sklearn.steps import Blend, Calendar
 from coverset.blackbox.sklearn.upload.columns import describe
 from coverset.tables.table import Table
 
@@ -130,6 +132,17 @@ def imputed(**params):
     return make_pipeline(SimpleImputer(**params), one_hot())
 
 
+def blend(**params):
+    squashed = scaled(pre.FunctionTransformer(np.tanh), KernelRidge(0.1, kernel="rbf", gamma=0.7))
+    members = [make_pipeline(forest()), squashed, scaled(LinearSVC())]
+    return Blend(members, [0.4, 3.0, 0.5], [0.01, 0, 0], **params)
+
+
+def dated(*rest):
+    """The columns, stretched over some decades on both sides of 1970."""
+    return make_pipeline(pre.MinMaxScaler((-1e9, 1e9)), Calendar(), *rest)
+
+
 LINEAR_SVC = SVC(kernel="linear")
 
 CASES = {
@@ -163,6 +176,12 @@ CASES = {
     "temperature": Case(calibrated(scaled(LinearSVC()), method="temperature")),
     "temperature, binary": Case(calibrated(scaled(LinearSVC()), method="temperature"), 2),
     "calibrated forest": Case(calibrated(forest()), n_classes=2),
+    "blend": Case(blend(bias=np.array([0.3, -0.2, 0, 1]))),
+    "blend, binary": Case(blend(), n_classes=2),
+    "blend, levelled": Case(blend(levelling=0.5, gain=1.7), n_classes=19),
+    "tempered forest": Case(Blend([make_pipeline(forest())], [1.6], [0.001]), gaps=True),
+    "calendar": Case(dated(forest()), gaps=True),
+    "calendar, one-hot": Case(dated(one_hot(), logistic()), gaps=True),
     "search": Case(GridSearchCV(scaled(logistic()), {"logisticregression__C": [1, 2]}, cv=2)),
     "standard": Case(scaled(forest()), gaps=True),
     "standard, uncentred": Case(make_pipeline(pre.StandardScaler(with_mean=False), hist())),

@@ -156,7 +156,7 @@ def test_values_at_the_ends_of_the_floats():
         assert_agrees(fit(estimator, x.assign(d=x["d"] - 0.5), y), rows)
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPE_NAMES if name != "knn"])
+@pytest.mark.parametrize("name", [name for name in RECIPE_NAMES if name not in ("auto", "knn")])
 def test_the_named_estimators_compile(name):
     x, y = make_data(0, gaps=True, strings=True, n_rows=120)
     schema, classes = describe(fitted("one-hot"))

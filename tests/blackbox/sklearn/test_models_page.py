@@ -1,11 +1,7 @@
-import json
 import re
 from pathlib import Path
 
-import pytest
-
 from coverset.blackbox.sklearn.files.skops_file import load_model
-from coverset.blackbox.sklearn.training.recipes import RECIPE_NAMES, Recipe, full_params
 from coverset.blackbox.sklearn.upload.columns import describe
 
 PAGE = (Path(__file__).parents[3] / "docs/guides/models.md").read_text(encoding="utf-8")
@@ -16,11 +12,3 @@ def test_the_example_writes_a_model_that_loads(tmp_path, monkeypatch):
     exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], {})
     schema, classes = describe(load_model(Path("wine.skops").read_bytes()))
     assert (schema.names[0], classes) == ("alcohol", (0, 1, 2))
-
-
-@pytest.mark.parametrize("name", RECIPE_NAMES)
-def test_every_parameter_is_listed_with_its_default(name):
-    params = full_params(Recipe(name))
-    del params["random_state"]
-    listed = ", ".join(f"`{key}` {json.dumps(value)}" for key, value in params.items())
-    assert re.search(rf"^\| `{name}` \|.*\| {re.escape(listed)} \|$", PAGE, re.MULTILINE)

@@ -212,7 +212,7 @@ REFIT: dict[str, Any] = {
     "estimator": Annotated[
         str | None,
         Option(
-            help='By default the base version\'s, or `random_forest` for a new model. Such as svc, or {"name": "svc", "params": {"C": 3}}.'
+            help='By default the base version\'s, or `auto` for a new model. Such as svc, or {"name": "svc", "params": {"C": 3}}.'
         ),
     ],
     "exclude": Annotated[list[str] | None, Option(help="Columns to remove. Repeat it for more.")],

@@ -66,6 +66,9 @@ class Version(_AsTuned):
     base_version: int | None
     kind: BoxKind
     estimator: str | None
+    chosen: dict[str, float] | None = Field(
+        description="The learners in a refit's models, each with its mean share in them."
+    )
     engine: str | None = Field(description="`compiled`, or the library that runs it.")
     engine_obstacle: str | None = Field(description="The step that kept it from being compiled.")
     n_models: int
@@ -97,6 +100,7 @@ class Version(_AsTuned):
                 "base_version": record.base_version,
                 "kind": box.kind,
                 "estimator": box.name,
+                "chosen": box.chosen or None,
                 "engine": KINDS[box.kind].engine_name(box),
                 "engine_obstacle": box.obstacle,
                 "n_models": box.n_models,

@@ -44,6 +44,10 @@ class Op(IntEnum):
     RANK_KEYS = 15
     TREES = 16
     NARROW = 17
+    LOG = 18
+    RADIAL = 19
+    CYCLE = 20
+    LEVEL = 21
 
 
 def hashed_code(text: str) -> float:

@@ -1,5 +1,6 @@
 """Models with scikit-learn's interface, stored as skops files and as compiled programs."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -58,12 +59,16 @@ def draft_upload(draft: Draft, model: Inspected) -> tuple[BoxRecord, BlackBox]:
 
 def draft_part(draft: Draft, members: Sequence[Member]) -> Part:
     programs = [member.program for member in members]
+    chosen: Counter[str] = Counter()
+    for member in members:
+        chosen.update(member.chosen)
     return Part(
         skops_blob=draft.add(msgspec.msgpack.encode([member.skops for member in members])),
         programs_blob=draft.add(msgspec.msgpack.encode(programs)) if all(programs) else None,
         obstacle=next((member.obstacle for member in members if member.program is None), None),
         program_format=PROGRAM_FORMAT,
         nbytes=sum(len(member.skops) + len(member.program or b"") for member in members),
+        chosen=tuple(chosen.items()),
     )
 
 

@@ -13,7 +13,8 @@ from coverset.blackbox.outputs.scores import Scores, read_scores
 from coverset.errors import InvalidInput, ResultWarning, UnknownLabel, quote, quote_some
 from coverset.settings import Limits
 from coverset.tables.read.builder import enforce_size
-from coverset.tables.read.files.text import lines_of, to_utf8
+from coverset.tables.read.encodings import to_utf8
+from coverset.tables.read.files.text import lines_of
 from coverset.tables.read.json.body import without_minus_infinity
 from coverset.tables.read.json.source import JsonSource
 from coverset.tables.schema import Column, Label, Schema, spell
@@ -33,6 +34,7 @@ class OutputsSource:
     def __init__(self, rest: Source, limits: Limits) -> None:
         self._rest, self._limits = rest, limits
         self.infer_schema, self.take_groups_from = rest.infer_schema, rest.take_groups_from
+        self.take_weights = rest.take_weights
         self.header_names, self.free_names = rest.header_names, rest.free_names
 
     def read(
@@ -149,7 +151,7 @@ class JsonLinesOutputs(OutputsSource):
         reading = self._rest.read(schema, classes, new_classes=new_classes)
         # Lines without a label may have been left out.
         wanted = {where(reading.locate(row)).get("line") for row in range(len(reading.table))}
-        text = without_minus_infinity(to_utf8(self._data, self._encoding))
+        text = without_minus_infinity(to_utf8(self._data, self._encoding)[0])
         lines = enumerate(lines_of(text, 0), 1)
         return reading, [orjson.loads(line).get("outputs") for at, line in lines if at in wanted]
 

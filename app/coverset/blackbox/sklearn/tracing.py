@@ -29,12 +29,13 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 
 from coverset.blackbox.boosters import booster_categories, booster_names, library_of
 from coverset.blackbox.sklearn.inputs import NUMBER, UNREAD, Dtype, Form, InputFormat, Slot
+from coverset.blackbox.sklearn.steps import Blend, Ngrams
 from coverset.errors import IncompatibleModel, quote
 
 # For each column at some point in a model, the input column whose values it still holds.
 Origins = list[int | None]
 
-_VECTORIZERS = (CountVectorizer, HashingVectorizer)
+_VECTORIZERS = (CountVectorizer, HashingVectorizer, Ngrams)
 _MULTICLASS = OneVsRestClassifier | OneVsOneClassifier | OutputCodeClassifier
 _RESHAPES = (None, np.ravel, np.reshape, np.squeeze)
 
@@ -75,6 +76,8 @@ def members_of(model: Any) -> list[Any]:
     """The fitted models to which `model` hands its input unchanged."""
     if isinstance(model, FrozenEstimator):
         return [model.estimator]
+    if isinstance(model, Blend):
+        return list(model.members)
     if isinstance(model, CalibratedClassifierCV):
         return [pair.estimator for pair in model.calibrated_classifiers_]
     if isinstance(model, VotingClassifier | StackingClassifier | _MULTICLASS):

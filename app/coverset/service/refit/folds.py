@@ -14,7 +14,7 @@ from coverset.settings import Limits
 from coverset.storage.packing import LabelledRows
 
 
-def _bundles(rows: LabelledRows) -> Ints | None:
+def bundles_of(rows: LabelledRows) -> Ints | None:
     """What must share a fold: the rows of a group, and the copies of a row."""
     table = rounded(rows.table)
     features = table.values[:, [column.feature for column in table.schema.columns]]
@@ -35,7 +35,7 @@ def draw_folds(
         only = quote(rows.classes[rows.labels[0]])
         raise InvalidInput(f"Every row has the label {only}. A classifier needs at least two.")
     limits.enforce("max_cells", len(rows) * len(rows.classes), "probabilities")
-    groups = _bundles(rows)
+    groups = bundles_of(rows)
     units = len(rows) if groups is None else int(groups.max()) + 1
     what = "groups" if rows.groups else "rows" if groups is None else "distinct rows"
     if training.method == "cv_plus":

@@ -20,7 +20,7 @@ from coverset.service.activation import activation, not_moved
 from coverset.service.calibrate import with_calibration
 from coverset.service.context import Service
 from coverset.service.lineage import after_appends, stored_calibration
-from coverset.service.refit.folds import draw_folds
+from coverset.service.refit.folds import bundles_of, draw_folds
 from coverset.service.refit.submit import PLAN_JSON, Plan
 from coverset.service.rows import append_rows, without_non_features
 from coverset.service.seen_rows import pack_hashes
@@ -44,6 +44,7 @@ def run_refit(service: Service, job: Job) -> None:
     if plan.stored_blob:
         rows = append_rows(LabelledRows.unpack(blobs.read(plan.stored_blob)), rows)
     folds, n_models = draw_folds(rows, plan.training, options, service.settings)
+    bundles = bundles_of(rows)
     table = with_known_categories(rows.table)
     present, labels = np.unique(rows.labels, return_inverse=True)
     rows = replace(
@@ -54,7 +55,9 @@ def run_refit(service: Service, job: Job) -> None:
         trained=(folds != 0) | (method != "split"),
     )
     own = conform(rows.table, without_non_features(rows.table.schema, plan.width))
-    inputs = FitInputs(template, own, labels, rows.classes, folds, options.seed)
+    inputs = FitInputs(
+        template, own, labels, rows.classes, folds, options.seed, rows.weights, bundles
+    )
 
     box = BoxRecord(
         "sklearn",

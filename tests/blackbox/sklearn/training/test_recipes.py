@@ -1,10 +1,19 @@
+import json
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from coverset.blackbox.sklearn.files.skops_file import load_model
 from coverset.blackbox.sklearn.training.fitted_schema import fitted_schema
 from coverset.blackbox.sklearn.training.fitting import fit_members
-from coverset.blackbox.sklearn.training.recipes import RECIPE_NAMES, Recipe, check_recipe
+from coverset.blackbox.sklearn.training.recipes import (
+    RECIPE_NAMES,
+    Recipe,
+    check_recipe,
+    full_params,
+)
 from coverset.errors import InvalidInput, TooLarge
 from coverset.settings import Limits
 from coverset.tables.schema import Column, Schema
@@ -50,12 +59,13 @@ def test_each_fits_tiny_folds(recipe):
 def test_text_and_a_column_of_many_categories():
     labels = np.arange(300) % 2
     frame = {"note": np.array(["so good", "so bad"])[labels], "shop": np.arange(300).astype(str)}
-    recipe = Recipe("logistic_regression")
+    recipe = Recipe("logistic_regression", {"calibrate": False})
     schema = Schema((Column("note", "text"), Column("shop", "category")))
     table = table_of(frame, fitted_schema(recipe, table_of(frame, schema)))
     members = fit_members(recipe, table, labels, (0, 1), [np.arange(200)], 0)
     assert (answers(members, table, (0, 1))[0].argmax(axis=1) == labels).all()
-    assert load_model(members[0].skops)[-1].n_features_in_ == 100 + 3
+    widths = load_model(members[0].skops)[0].output_indices_
+    assert widths["categories"] == slice(0, 100)
 
 
 def test_the_seed_decides_the_fit():
@@ -101,3 +111,12 @@ def test_labels_of_any_type_give_the_same_model(classes):
 def test_bad_parameters_are_refused(name, params, error, message):
     with pytest.raises(error, match=message):
         check_recipe(Recipe(name, params), Limits())
+
+
+@pytest.mark.parametrize("name", [name for name in RECIPE_NAMES if name != "auto"])
+def test_the_guide_lists_every_parameter_with_its_default(name):
+    page = (Path(__file__).parents[4] / "docs/guides/training.md").read_text(encoding="utf-8")
+    params = full_params(Recipe(name))
+    del params["random_state"], params["calibrate"]
+    listed = ", ".join(f"`{key}` {json.dumps(value)}" for key, value in params.items())
+    assert re.search(rf"^\| `{name}` \|.*\| {re.escape(listed)} \|$", page, re.MULTILINE)

@@ -116,6 +116,44 @@ def logistic(x: Pointer, y: Pointer, end: int, stride: int, width: int) -> None:
 
 
 @subroutine
+def logarithm(x: Pointer, y: Pointer, end: int, stride: int, width: int) -> None:
+    for row in range(0, end, stride):
+        for cell in range(row, row + width):
+            y[cell] = math.log(x[cell])
+
+
+@subroutine
+def radial(
+    x: Pointer, y: Pointer, end: int, stride: int, width: int, outputs: int, gamma: float
+) -> None:
+    """y = exp(y - gamma * |x|**2), but never so small that its products are subnormal."""
+    for row in range(0, end, stride):
+        length = 0.0
+        for cell in range(row, row + width):
+            length += x[cell] * x[cell]
+        for cell in range(row, row + outputs, LANES):
+            exponent = load(y, cell) - splat(gamma * length)
+            store(y, cell, exp(clip(exponent, splat(-200.0), splat(0.0))))
+
+
+@subroutine
+def level(
+    x: Pointer, y: Pointer, end: int, stride: int, width: int, floor: float, power: float
+) -> None:
+    """(x - its mean) * (its variance + floor) ** power."""
+    for row in range(0, end, stride):
+        total = squares = 0.0
+        for cell in range(row, row + width):
+            total += x[cell]
+        for cell in range(row, row + width):
+            y[cell] = x[cell] - total / width
+            squares += y[cell] * y[cell]
+        factor = (squares / width + floor) ** power
+        for cell in range(row, row + width):
+            y[cell] *= factor
+
+
+@subroutine
 def exponentiate(x: Pointer, y: Pointer, end: int, stride: int, width: int) -> None:
     """exp(x - max(x)), which is softmax up to `normalize`."""
     for row in range(0, end, stride):

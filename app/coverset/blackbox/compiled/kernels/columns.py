@@ -57,6 +57,15 @@ def narrow(x: Pointer, y: Pointer, end: int, stride: int) -> None:
 
 
 @subroutine
+def cycle(
+    x: Pointer, y: Pointer, end: int, stride: int, width: int, step: float, count: float
+) -> None:
+    for row in range(0, end, stride):
+        for cell in range(row, row + width):
+            y[cell] = np.floor(x[cell] / step) % count
+
+
+@subroutine
 def fill(
     x: Pointer, y: Pointer, end: int, stride: int, width: int, markers: Pointer, fills: Pointer
 ) -> None:

@@ -38,6 +38,8 @@ def _execute(
         columns.scale(x, y, end, stride, width, first)
     elif op == Op.NARROW:
         columns.narrow(x, y, end, stride)
+    elif op == Op.CYCLE:
+        columns.cycle(x, y, end, stride, width, first[0], first[1])
     elif op == Op.FILL:
         columns.fill(x, y, end, stride, width, first, second)
     elif op == Op.LOOKUP:
@@ -54,6 +56,12 @@ def _execute(
         algebra.relu(x, y, end, stride, width)
     elif op == Op.LOGISTIC:
         algebra.logistic(x, y, end, stride, width)
+    elif op == Op.LOG:
+        algebra.logarithm(x, y, end, stride, width)
+    elif op == Op.RADIAL:
+        algebra.radial(x, y, end, stride, width, outputs, first[0])
+    elif op == Op.LEVEL:
+        algebra.level(x, y, end, stride, width, first[0], first[1])
     elif op == Op.SOFTMAX:
         algebra.exponentiate(x, y, end, stride, width)
         algebra.normalize(y, y, end, stride, width)

@@ -63,7 +63,7 @@ def constants(program: Program, values: ArrayLike) -> Features:
 
 
 def elementwise(program: Program, op: Op, features: Features) -> Features:
-    """One of RELU, LOGISTIC, SOFTMAX and NORMALIZE."""
+    """One of RELU, LOGISTIC, LOG, SOFTMAX and NORMALIZE."""
     source = program.numbers(features)
     cost = len(source) * (0.1 if op == Op.RELU else 0.8)
     return program.emit(op, source, program.allocate(len(source)), nanoseconds=cost)

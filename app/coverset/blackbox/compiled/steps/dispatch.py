@@ -13,6 +13,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.model_selection._search_successive_halving import (
@@ -25,9 +26,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
+from coverset.blackbox.compiled.instructions import Op
 from coverset.blackbox.compiled.program import Features, Obstacle, Program
-from coverset.blackbox.compiled.steps import calibration, categories, linear, numeric, trees
-from coverset.blackbox.compiled.steps.arithmetic import average, require, scale, softmax
+from coverset.blackbox.compiled.steps import calibration, categories, linear, numeric, own, trees
+from coverset.blackbox.compiled.steps.arithmetic import (
+    average,
+    elementwise,
+    require,
+    scale,
+    softmax,
+)
+from coverset.blackbox.sklearn.steps import Blend, Calendar
 
 Step = Callable[[Program, Any, Features], Features]
 
@@ -98,10 +107,10 @@ def _column_transformer(program: Program, step: Any, features: Features) -> Feat
     return np.concatenate(outputs)
 
 
-def _identity(program: Program, step: Any, features: Features) -> Features:
+def _function(program: Program, step: Any, features: Features) -> Features:
     """A fitted ColumnTransformer holds `passthrough` as a FunctionTransformer."""
-    require(step.func is None, "it calls a function")
-    return features
+    require(step.func in (None, np.tanh) and not step.kw_args, "it calls a function")
+    return linear.activate(program, "tanh" if step.func else "identity", features)
 
 
 def _softmax_of_scores(program: Program, model: Any, features: Features) -> Features:
@@ -127,11 +136,37 @@ def _calibrated(program: Program, model: Any, features: Features) -> Features:
     return average(program, members)
 
 
+def _blend(program: Program, model: Any, features: Features) -> Features:
+    terms = []
+    prepared: dict[tuple[int, ...], tuple[Features, bool]] = {(): (features, program.sparse)}
+    for member, weight, floor in zip(model.members, model.weights, model.floors, strict=True):
+        *steps, learner = (step for _, step in member.steps)
+        path: tuple[int, ...] = ()
+        inputs, program.sparse = prepared[path]
+        for step in steps:
+            path += (id(step),)
+            if path not in prepared:
+                prepared[path] = _transform(program, step, inputs), program.sparse
+            inputs, program.sparse = prepared[path]
+        if floor:
+            shares = scale(program, probabilities(program, learner, inputs), plus=floor)
+            scores = elementwise(program, Op.LOG, shares)
+        else:
+            scores = _apply({**SCORERS, KernelRidge: own.kernel_ridge}, program, learner, inputs)
+            if len(scores) == 1:
+                scores = np.concatenate([program.zero, scores])
+        terms.append(scale(program, scores, times=weight))
+    total = scale(program, average(program, terms), times=len(terms))
+    total = own.levelled(program, total, model.levelling)
+    return softmax(program, scale(program, total, times=model.gain, plus=model.bias))
+
+
 # Each writes `transform`.
 TRANSFORMERS: dict[type, Step] = {
     Pipeline: _pipeline,
     ColumnTransformer: _column_transformer,
-    preprocessing.FunctionTransformer: _identity,
+    preprocessing.FunctionTransformer: _function,
+    Calendar: own.calendar,
     SimpleImputer: categories.simple_imputer,
     preprocessing.OneHotEncoder: categories.one_hot_encoder,
     preprocessing.OrdinalEncoder: categories.ordinal_encoder,
@@ -162,4 +197,5 @@ CLASSIFIERS: dict[type, Step] = {
     ensemble.RandomForestClassifier: trees.forest,
     ensemble.ExtraTreesClassifier: trees.forest,
     CalibratedClassifierCV: _calibrated,
+    Blend: _blend,
 }

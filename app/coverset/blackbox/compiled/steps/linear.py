@@ -38,11 +38,11 @@ def mlp(program: Program, model: Any, features: Features) -> Features:
     require(model.n_outputs_ == 1 or model.out_activation_ == "softmax", "it is multilabel")
     *hidden, last = zip(model.coefs_, model.intercepts_, strict=True)
     for weights, bias in hidden:
-        features = _activate(program, model.activation, linear(program, features, weights, bias))
+        features = activate(program, model.activation, linear(program, features, weights, bias))
     return linear(program, features, *last)
 
 
-def _activate(program: Program, name: str, features: Features) -> Features:
+def activate(program: Program, name: str, features: Features) -> Features:
     if name == "identity":
         return features
     if name == "tanh":

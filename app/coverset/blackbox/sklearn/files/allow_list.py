@@ -76,6 +76,7 @@ def _objects() -> set[str]:
         | _within("sklearn.cluster._bisect_k_means", "_BisectingTree")
         | _within("scipy.interpolate._bsplines", "BSpline")
         | {PANDAS_NA}
+        | _within("coverset.blackbox.sklearn.steps", "Blend Calendar Ngrams")
         | _within("xgboost.sklearn", "XGBClassifier XGBRFClassifier")
         | _within("xgboost.core", "Booster")
         | _within("lightgbm.sklearn", "LGBMClassifier")

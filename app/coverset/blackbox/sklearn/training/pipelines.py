@@ -5,25 +5,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from coverset.blackbox.sklearn.inputs import NUMBER, InputFormat, Slot
-from coverset.blackbox.sklearn.training.recipes import Recipe, full_params
-from coverset.tables.schema import Column, Kind, Schema
+from coverset.arrays import Bools, Floats, Ints
+from coverset.blackbox.sklearn.auto.choose import fit_auto
+from coverset.blackbox.sklearn.auto.lesson import Lesson
+from coverset.blackbox.sklearn.auto.tempering import tempered
+from coverset.blackbox.sklearn.steps import Blend
+from coverset.blackbox.sklearn.training.preparation import (
+    positions,
+    preparation,
+    recipe_format,
+    zero_for_missing,
+)
+from coverset.blackbox.sklearn.training.recipes import AUTO, Recipe, full_params
+from coverset.blackbox.sklearn.training.weights import weight_arguments
+from coverset.tables.schema import Schema
 from coverset.tables.table import Table
 
 _CLASSIFIERS = {
@@ -38,49 +46,29 @@ _CLASSIFIERS = {
 }
 # These need no scaling, and send missing values down a branch of their own choosing.
 _TREES = ("random_forest", "extra_trees", "gradient_boosting")
-_MOST_CATEGORIES = 100
-_WORDS = {"max_features": 1000, "token_pattern": r"\w+"}
+# How many n-grams each takes. The first two take no sparse matrix.
+_DENSE = ("gradient_boosting", "naive_bayes")
+_NGRAMS = {**dict.fromkeys(_DENSE, 1000), "mlp": 4000}
+_USUAL_NGRAMS = 20_000
 _INNER_FOLDS = 5
 
 
 def build_recipe(recipe: Recipe, schema: Schema, seed: int) -> Any:
-    """An unfitted pipeline, with imputation, scaling and category encoding inside it."""
+    """An unfitted pipeline, with imputation, scaling and encoding inside it."""
+    sparse = bool(positions(schema, "text")) and recipe.name not in _DENSE
     numeric_steps = []
-    if recipe.name not in _TREES:
-        # After scaling, 0 is the mean. Filling in a constant is far quicker than finding one.
-        fill = SimpleImputer(strategy="constant", fill_value=0.0, keep_empty_features=True)
-        numeric_steps = [("scale", StandardScaler()), ("impute", fill)]
-    columns = [column for column in schema.columns if column.feature]
-    steps = numeric_steps
-    if any(_treatment(column) != "number" for column in columns):
-        steps = [("columns", _by_kind(columns, numeric_steps))]
+    # Trees take no missing values in a sparse matrix.
+    if recipe.name not in _TREES or sparse:
+        numeric_steps = [("scale", StandardScaler()), ("impute", zero_for_missing())]
+    ngrams = _NGRAMS.get(recipe.name, _USUAL_NGRAMS)
+    steps = preparation(schema, numeric_steps, ngrams, sparse=sparse)
     return Pipeline([*steps, ("classify", _classifier(recipe, seed))])
-
-
-def _treatment(column: Column) -> Kind:
-    """Numbers that stand for categories, such as postcodes, are encoded as those."""
-    return "category" if column.categories else column.kind
-
-
-def _by_kind(columns: list[Column], numeric_steps: list[Any]) -> Any:
-    def positions(kind: str) -> list[int]:
-        return [position for position, column in enumerate(columns) if _treatment(column) == kind]
-
-    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    if any(len(columns[at].categories) > _MOST_CATEGORIES for at in positions("category")):
-        encoder.set_params(max_categories=_MOST_CATEGORIES)
-    numbers = Pipeline(numeric_steps) if numeric_steps else "passthrough"
-    branches = [
-        ("numbers", numbers, positions("number")),
-        ("categories", encoder, positions("category")),
-        *((f"text{at}", TfidfVectorizer(**_WORDS), at) for at in positions("text")),
-    ]
-    return ColumnTransformer([each for each in branches if each[2] != []], sparse_threshold=0)
 
 
 def _classifier(recipe: Recipe, seed: int) -> Any:
     name, params = recipe.name, full_params(recipe)
     chosen_seed = params.pop("random_state")
+    del params["calibrate"]
     if name not in ("knn", "naive_bayes"):
         params["random_state"] = seed % 2**32 if chosen_seed is None else chosen_seed
     if params.get("l1_ratio"):
@@ -89,19 +77,35 @@ def _classifier(recipe: Recipe, seed: int) -> Any:
     return CalibratedClassifierCV(classifier, ensemble=False) if name == "svc" else classifier
 
 
-def recipe_format(schema: Schema) -> InputFormat:
-    by_kind = {"category": Slot("object"), "text": Slot("object", marker=("",))}
-    slots = tuple(by_kind.get(column.kind, NUMBER) for column in schema.columns if column.feature)
-    if all(slot == NUMBER for slot in slots):
-        return InputFormat("array", slots)
-    # A frame keeps numbers as floats, where an array of objects would box each one.
-    return InputFormat("frame", slots, schema.names[: len(slots)])
-
-
 def fit_recipe(
-    pipeline: Any, input_format: InputFormat, rows: Table, targets: NDArray[Any]
-) -> None:
-    """Fit a named estimator, on however few or poor rows. May write to `rows`."""
+    recipe: Recipe,
+    rows: Table,
+    targets: NDArray[Any],
+    weights: Floats | None,
+    bundles: Ints | None,
+    seed: int,
+) -> tuple[Any, dict[str, float]]:
+    """A model fitted on however few or poor rows, and the share of each learner in it."""
+    params, input_format = full_params(recipe), recipe_format(rows.schema)
+    inner_seed = seed if params["random_state"] is None else params["random_state"]
+    lesson, given = Lesson.of(targets, bundles, weights, inner_seed), input_format.build(rows)
+    if recipe.name == AUTO:
+        return fit_auto(rows.schema, given, lesson, np.unique(targets))
+
+    def fit_on(part: Bools) -> Any:
+        pipeline = build_recipe(recipe, rows.schema, seed)
+        own_weights = None if weights is None else weights[part]
+        _fit(pipeline, rows.take(part), targets[part], own_weights)
+        return pipeline
+
+    model = fit_on(np.ones(len(rows), bool))
+    if params["calibrate"]:
+        model = tempered(model, fit_on, given, lesson)
+    return model, {f"{recipe.name}{'_calibrated' * isinstance(model, Blend)}": 1.0}
+
+
+def _fit(pipeline: Any, rows: Table, targets: NDArray[Any], weights: Floats | None) -> None:
+    """May write to `rows`."""
     classifier = pipeline.steps[-1][1]
     _suit_to_labels(classifier, targets)
     if isinstance(classifier, HistGradientBoostingClassifier):
@@ -109,7 +113,8 @@ def fit_recipe(
         for position in np.flatnonzero(np.isnan(rows.values).all(axis=0)):
             if not rows.schema.columns[position].holds_strings:
                 rows.values[:, position] = 0
-    pipeline.fit(input_format.build(rows), targets)
+    given = recipe_format(rows.schema).build(rows)
+    pipeline.fit(given, targets, **weight_arguments(pipeline, weights))
     if isinstance(classifier, GaussianNB) and classifier.epsilon_ == 0:
         # No column varies. With any equal variances it answers with the class shares.
         classifier.var_ += 1

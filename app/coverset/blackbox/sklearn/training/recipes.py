@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from coverset.errors import InvalidInput, quote
 from coverset.settings import Limits
 
+AUTO = "auto"
 _MOST_LAYERS = 32
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
@@ -32,7 +33,12 @@ class _Params(BaseModel):
     random_state: Annotated[int, Field(ge=0, lt=2**32)] | None = None
 
 
-class _LogisticRegression(_Params):
+class _Named(_Params):
+    # Ours: whether a fold may add a temperature.
+    calibrate: bool = True
+
+
+class _LogisticRegression(_Named):
     C: Positive = 1.0
     l1_ratio: Annotated[float, Field(ge=0, le=1)] = 0.0
     max_iter: Count = 1000
@@ -41,7 +47,7 @@ class _LogisticRegression(_Params):
     class_weight: Weighting = None
 
 
-class _Forest(_Params):
+class _Forest(_Named):
     n_estimators: Count = 100
     criterion: Literal["gini", "entropy", "log_loss"] = "gini"
     max_depth: Count | None = None
@@ -57,7 +63,7 @@ class _ExtraTrees(_Forest):
     bootstrap: bool = False
 
 
-class _GradientBoosting(_Params):
+class _GradientBoosting(_Named):
     max_iter: Count = 100
     learning_rate: Positive = 0.1
     max_depth: Count | None = None
@@ -70,7 +76,7 @@ class _GradientBoosting(_Params):
     class_weight: Weighting = None
 
 
-class _Svc(_Params):
+class _Svc(_Named):
     C: Positive = 1.0
     kernel: Literal["rbf", "linear", "poly", "sigmoid"] = "rbf"
     gamma: Literal["scale", "auto"] | Positive = "scale"
@@ -80,7 +86,7 @@ class _Svc(_Params):
     class_weight: Weighting = None
 
 
-class _Mlp(_Params):
+class _Mlp(_Named):
     hidden_layer_sizes: (
         Count | Annotated[list[Count], Field(min_length=1, max_length=_MOST_LAYERS, strict=False)]
     ) = 100
@@ -94,17 +100,18 @@ class _Mlp(_Params):
     early_stopping: bool = False
 
 
-class _Knn(_Params):
+class _Knn(_Named):
     n_neighbors: Count = 15
     weights: Literal["uniform", "distance"] = "uniform"
     p: Annotated[float, Field(ge=1, le=10)] = 2
 
 
-class _NaiveBayes(_Params):
+class _NaiveBayes(_Named):
     var_smoothing: Positive = 1e-9
 
 
 _PARAMS: dict[str, type[_Params]] = {
+    AUTO: _Params,
     "logistic_regression": _LogisticRegression,
     "random_forest": _Forest,
     "extra_trees": _ExtraTrees,

@@ -1,0 +1,1 @@
+"""The estimator `auto`: learners chosen, blended and calibrated on one fold's rows."""
