@@ -16,6 +16,7 @@ from coverset.service.context import Service
 from coverset.service.from_feedback import FromFeedback, feedback_source
 from coverset.settings import Limits
 from coverset.tables.read.files.options import FileOptions
+from coverset.tables.read.files.packed import unpack
 from coverset.tables.read.json.source import JsonSource
 from coverset.tables.read.multi_label import NOT_SERVED
 from coverset.tables.source import Source
@@ -114,7 +115,7 @@ class FileRows(FileOptions):
     )
 
     def source(self, limits: Limits) -> Source:
-        data = self.file.file.read()
+        data = unpack(self.file.file.read(), limits)
         return with_outputs(
             self.open(data, self.file.filename, limits, self.file.content_type),
             limits,
