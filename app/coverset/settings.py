@@ -1,9 +1,20 @@
 """Settings, read from `COVERSET_*` variables. docs/reference/configuration.md explains each."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from coverset.errors import TooLarge
@@ -64,6 +75,8 @@ class Settings(Limits):
     allowed_hosts: CommaList = ()
     remote_hosts: CommaList = ()
     remote_timeout_seconds: PositiveFloat = 30
+    webhook_url: HttpUrl | None = Field(default=None, repr=False)
+    webhook_secret: str | None = Field(default=None, repr=False)
 
     run_jobs: bool = True
     fit_processes: NonNegativeInt = 0
@@ -75,6 +88,21 @@ class Settings(Limits):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     # Scratch files that the processes of one server share. `serve` sets it.
     runtime_dir: Path | None = None
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _can_sign(cls, secret: str | None, info: ValidationInfo) -> str | None:
+        if info.data.get("webhook_url") is None:
+            return secret
+        from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+
+        with suppress(ValueError, EmptyWebhookSecretError):
+            Webhook(secret or "")
+            return secret
+        raise PydanticCustomError(
+            "secret",
+            "A webhook needs a secret in base64, such as whsec_$(openssl rand -base64 32)",
+        )
 
     @property
     def state_dir(self) -> Path:

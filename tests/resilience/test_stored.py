@@ -40,6 +40,9 @@ def test_a_stored_registry_gives_its_sets_and_takes_more_rows(tmp_path, release)
             np.testing.assert_allclose(given["p_values"], wanted["p_values"])
             check_decisions(server, case)
         for case in expected["appends"]:
+            path = f"/models/{case['model']}/history"
+            assert ok(server.http.get(path))["events"] == []
             response = server.post(case["model"], case["route"], mode="append", **case["rows"])
             made = server.refitted(response) if case["route"] == "refit" else ok(response, 201)
             assert made["n"] == case["n"]
+            assert ok(server.http.get(path))["events"][-1]["version"] == made["version"]

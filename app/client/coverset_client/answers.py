@@ -2,6 +2,7 @@
 """The server's answers. Fields that a newer server adds are skipped."""
 
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
@@ -396,6 +397,42 @@ class Alias(Struct, kw_only=True):
     model: str
     alias: str
     version: int
+
+
+class Event(Struct, kw_only=True):
+    "Besides the first six fields, an event has only those of its type."
+
+    id: str
+    type: str
+    at: datetime
+    model: str
+    actor: str
+    "A key's short hash, `policy`, `manifest` or `local`."
+    note: str | None
+    version: int | None = None
+    alias: str | None = None
+    previous: int | None = None
+    "The version that the alias pointed at."
+    base_version: int | None = None
+    activated: bool | None = None
+    held_back: str | None = None
+    "Why the version did not go live."
+    policy: dict[str, Any] | None = None
+    job: str | None = None
+    error_code: str | None = None
+    live: bool | None = None
+    "Whether the alarm is the live version's."
+    causes: list[str] | None = None
+    statistic: float | None = None
+    coverage: float | None = None
+    target: float | None = None
+    labelled: int | None = None
+
+
+class History(Struct, kw_only=True):
+    events: list[Event]
+    next: str | None
+    "Send it as `after`, for older events. Null at the end."
 
 
 class Feedback(Struct, kw_only=True):

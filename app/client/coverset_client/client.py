@@ -77,6 +77,7 @@ class Client:
     set_policy = _blocking(Operations.set_policy)
     delete_policy = _blocking(Operations.delete_policy)
     audit = _blocking(Operations.audit)
+    history = _blocking(Operations.history)
     models = _blocking(Operations.models)
     model = _blocking(Operations.model)
     version = _blocking(Operations.version)

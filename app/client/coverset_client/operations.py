@@ -15,6 +15,7 @@ from coverset_client.answers import (
     DryRun,
     Evaluation,
     Feedback,
+    History,
     Job,
     JobList,
     Model,
@@ -309,6 +310,18 @@ class Operations:
         path = ("models", name, "audit")
         return await self._transport.ask(AuditPage, "GET", path, limit=limit, after=after)
 
+    async def history(
+        self,
+        name: str,
+        *,
+        type: str | None = None,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> History:
+        """A page of a model's events, the newest first. Pass its `next` as `after` for more."""
+        path = ("models", name, "history")
+        return await self._transport.ask(History, "GET", path, type=type, limit=limit, after=after)
+
     async def models(self) -> list[Model]:
         return (await self._transport.ask(ModelList, "GET", ("models",))).models
 
@@ -324,9 +337,11 @@ class Operations:
             Profile, "GET", ("models", name, "versions", number, "profile")
         )
 
-    async def promote(self, name: str, number: int, alias: str = "live") -> Alias:
+    async def promote(
+        self, name: str, number: int, alias: str = "live", *, note: str | None = None
+    ) -> Alias:
         """Point an alias at a version. An earlier one rolls back."""
-        body = body_of(None, {"version": number})
+        body = body_of(None, {"version": number, "note": note})
         return await self._transport.ask(Alias, "PUT", ("models", name, "aliases", alias), body)
 
     async def delete_model(self, name: str) -> None:

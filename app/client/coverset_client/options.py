@@ -16,6 +16,8 @@ class RegisterOptions(TypedDict, total=False):
     "A `remote` model's columns, in its order."
     n_columns: int | None
     "Instead of `columns`, where they have no names."
+    note: str | None
+    "Why, in your words. The history keeps it."
 
 
 class PushOptions(TypedDict, total=False):
@@ -53,6 +55,8 @@ class PushOptions(TypedDict, total=False):
     "For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
     temperature: float | Literal["auto"] | None
     "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
+    note: str | None
+    "Why, in your words. The history keeps it."
     activate: bool | None
     "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
     u: Any
@@ -97,6 +101,8 @@ class CalibrateOptions(TypedDict, total=False):
     "For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
     temperature: float | Literal["auto"] | None
     "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
+    note: str | None
+    "Why, in your words. The history keeps it."
     activate: bool | None
     "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
     mode: Literal["replace", "append"] | None
@@ -143,6 +149,8 @@ class RefitOptions(TypedDict, total=False):
     "For split: the probability that this very calibration covers 1 − α, and keeps to `max_error`. 0 turns it off."
     temperature: float | Literal["auto"] | None
     "For split: rescales the probabilities, or `auto` to fit it. 1 turns it off."
+    note: str | None
+    "Why, in your words. The history keeps it."
     activate: bool | None
     "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
     mode: Literal["replace", "append"] | None

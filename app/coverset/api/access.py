@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 
 from coverset.errors import Forbidden, Unauthorized, quote
+from coverset.registry.history import LOCAL
 from coverset.registry.keys import key_digest, stored_digests
 from coverset.service.context import Service
 
@@ -15,6 +16,7 @@ _READ_ONLY_POSTS = re.compile(
     r"|/v2/models/[^/]+(/versions/[^/]+)?/infer"
 )
 _HOST = re.compile(rb"(?:\[([0-9A-Fa-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
+_ACTOR_DIGITS = 8
 
 
 def is_loopback(host: str) -> bool:
@@ -44,19 +46,21 @@ class Access:
         self._allowed_hosts = {host.lower() for host in settings.allowed_hosts}
         self._is_own_host = lru_cache(maxsize=64)(self._check_host)
 
-    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> None:
+    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> str:
+        """Refuse the request, or give its actor."""
         if self._on_loopback:
             self._refuse_other_sites(headers)
         if not self._needs_keys or is_open(method, path):
-            return
+            return LOCAL
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         # Looking up a hash tells a timing attack nothing about any key.
         digest = key_digest(key.strip()) if scheme.lower() == b"bearer" else None
-        if digest not in self._readers:
+        if digest is None or digest not in self._readers:
             raise Unauthorized("Send a valid key, as `Authorization: Bearer KEY`.")
         reads = method in ("GET", "HEAD") or (method == "POST" and _READ_ONLY_POSTS.fullmatch(path))
         if not reads and digest not in self._admins:
             raise Forbidden("A predict key may predict and read. This needs an admin key.")
+        return digest[:_ACTOR_DIGITS]
 
     def _refuse_other_sites(self, headers: dict[bytes, bytes]) -> None:
         """A web page can reach loopback directly, or by pointing its own name at it."""

@@ -17,6 +17,7 @@ from coverset.api.metrics import count_request
 from coverset.api.routing import PredictionRoute
 from coverset.api.runtime import Runtime
 from coverset.errors import InvalidInput, Overloaded
+from coverset.registry import history
 
 # Bodies in memory at once may add up to this many of the largest allowed.
 _BODIES_AT_ONCE = 2
@@ -113,7 +114,7 @@ class Middleware:
         exchange = _Exchange(self, receive, send)
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
         try:
-            self._access.check(method, path, headers)
+            actor = self._access.check(method, path, headers)
             self.admit(0, int(headers.get(b"content-length", 0)))
             read: Receive = exchange.receive
             if b"content-encoding" in headers:
@@ -126,7 +127,8 @@ class Middleware:
                     await response(scope, receive, exchange.send)
                     break
             else:
-                await self._app(scope, read, exchange.sender(scope, headers))
+                with history.acting(actor):
+                    await self._app(scope, read, exchange.sender(scope, headers))
         except ClientDisconnect:
             exchange.status = _CLIENT_LEFT
         except Exception as error:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from typing import Annotated, ParamSpec, TypeVar
 
@@ -50,7 +51,9 @@ class Runtime:
             raise Overloaded(f"Too many slow requests are running. {limit}")
         self._room -= 1
         try:
-            return await asyncio.wrap_future(self._threads.submit(work, *args, **kwargs))
+            # The context tells the history who is acting.
+            call = partial(work, *args, **kwargs)
+            return await asyncio.wrap_future(self._threads.submit(copy_context().run, call))
         finally:
             self._room += 1
 

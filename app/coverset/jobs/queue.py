@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from coverset.errors import CoversetError, NotFound, Overloaded, ResultWarning, quote
+from coverset.registry import history
 from coverset.registry.idempotency import Receipt
 from coverset.registry.registry import Registry
 from coverset.settings import Settings
@@ -43,6 +44,8 @@ class Job:
     warnings: tuple[ResultWarning, ...]
     created_at: float
     finished_at: float | None
+    actor: str
+    note: str | None
 
 
 class Disowned(BaseException):
@@ -96,6 +99,7 @@ class Queue:
                     total=total,
                     warnings=_WARNINGS_JSON.dump_json(tuple(warnings)).decode(),
                     created_at=time.time(),
+                    **vars(history.author()),
                 )
             )
             if receipt:
@@ -214,7 +218,7 @@ class Queue:
         detail = error.detail.encode(errors="replace").decode().replace("\0", "?")
         with self._database.write() as connection:
             self._fenced(connection, job)
-            self._end(connection, job.id, "failed", error=detail, error_code=error.code)
+            self._end_in_failure(connection, job, detail, error.code)
 
     def hand_back(self, job: Job) -> None:
         with self._database.write() as connection:
@@ -234,7 +238,13 @@ class Queue:
             f"The job's worker died {crashes} times in a row; the last time, {reason}. "
             "The usual cause is too little memory: choose a smaller estimator or fewer rows."
         )
-        self._end(connection, job.id, "failed", error=error, error_code="worker_died")
+        self._end_in_failure(connection, job, error, "worker_died")
+
+    def _end_in_failure(self, connection: sa.Connection, job: Job, error: str, code: str) -> None:
+        self._end(connection, job.id, "failed", error=error, error_code=code)
+        # Without the message, which may quote a row.
+        with history.acting(job.actor, job.note):
+            history.record(connection, job.model, "job_failed", job=job.id, error_code=code)
 
     def _end(self, connection: sa.Connection, job_id: str, status: Status, **changes: str) -> None:
         ended = {"status": status, "finished_at": time.time(), "plan": "", **changes}

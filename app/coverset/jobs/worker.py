@@ -14,6 +14,7 @@ from coverset.blackbox.base import Member
 from coverset.errors import CoversetError, TooLarge, Unavailable
 from coverset.jobs.local import FitInputs, FitProcessDied, fit, on_this_machine
 from coverset.jobs.queue import Disowned, Job, Queue
+from coverset.registry import history
 from coverset.settings import Settings
 
 _IDLE_SECONDS = 0.05
@@ -75,7 +76,7 @@ class Worker:
         job_log = log.bind(job=job.id, model=job.model, attempt=job.attempt)
         job_log.info("job_started")
         try:
-            with self._supervised(job):
+            with history.acting(job.actor, job.note), self._supervised(job):
                 self._run(job)
             job_log.info("job_succeeded")
         except _Stopping:

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from coverset.errors import CoversetError, NotCalibrated, NotFound, quote
-from coverset.registry.policy import Policy, StoredPolicy
+from coverset.registry.policy import NO_POLICY, Policy, StoredPolicy
 from coverset.registry.records import RECORD_JSON, Model, Version
 from coverset.storage.tables import aliases, models, policies, state, versions
 
@@ -55,6 +55,10 @@ def read_policies(connection: sa.Connection, only: str | None = None) -> dict[st
         model: StoredPolicy(Policy.model_validate_json(text, extra="ignore"), audit_key)
         for model, text, audit_key in connection.execute(query)
     }
+
+
+def get_policy(connection: sa.Connection, name: str) -> Policy:
+    return read_policies(connection, name).get(name, NO_POLICY).policy
 
 
 def list_models(connection: sa.Connection, only: str | None = None) -> list[Model]:
@@ -105,6 +109,12 @@ def get_by_uid(connection: sa.Connection, uid: str) -> Version:
 def live_versions(connection: sa.Connection) -> list[Version]:
     query = versions.select().join(aliases, _POINTS_AT).where(aliases.c.alias == LIVE)
     return sorted(map(_version, connection.execute(query)), key=lambda version: version.model)
+
+
+def alias_target(connection: sa.Connection, name: str, alias: str) -> int | None:
+    pointer = (aliases.c.model == name) & (aliases.c.alias == alias)
+    number: int | None = connection.scalar(sa.select(aliases.c.number).where(pointer))
+    return number
 
 
 def live_moved_at(connection: sa.Connection, name: str) -> int:

@@ -10,9 +10,9 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from coverset.errors import CoversetError, InUse, NotCalibrated, NotFound, quote
-from coverset.registry import queries
+from coverset.registry import history, queries
 from coverset.registry.idempotency import Receipt
-from coverset.registry.policy import NO_POLICY, Policy
+from coverset.registry.policy import Policy
 from coverset.registry.queries import LIVE
 from coverset.registry.records import RECORD_JSON, Model, Version, VersionRecord
 from coverset.registry.revision import SharedRevision
@@ -139,6 +139,15 @@ class Registry:
                 created_at=version.created_at,
             )
         )
+        history.record(
+            connection,
+            name,
+            "version_created",
+            version=number,
+            base_version=record.base_version,
+            activated=record.activated,
+            held_back=held_back,
+        )
         if record.activated:
             self._point(connection, LIVE, version)
         else:
@@ -176,6 +185,9 @@ class Registry:
     def _point(self, connection: sa.Connection, alias: str, version: Version) -> None:
         if version.record.calibration is None:
             raise NotCalibrated(f"An alias cannot point at {version}: calibrate it first.")
+        previous = queries.alias_target(connection, version.model, alias)
+        move = {"alias": alias, "previous": previous, "version": version.number}
+        history.record(connection, version.model, "alias_moved", **move)
         target = {"number": version.number, "moved_at": self.advance(connection)}
         pointer = self.database.insert(aliases).values(model=version.model, alias=alias, **target)
         connection.execute(
@@ -185,7 +197,7 @@ class Registry:
     def policy(self, name: str) -> Policy:
         with self.database.read() as connection:
             queries.require_model(connection, name)
-            return queries.read_policies(connection, name).get(name, NO_POLICY).policy
+            return queries.get_policy(connection, name)
 
     def set_policy(self, name: str, policy: Policy) -> None:
         with self.database.write() as connection:
@@ -206,6 +218,9 @@ class Registry:
     def _store_policy(self, connection: sa.Connection, name: str, policy: Policy) -> None:
         """The audit key is made once, and outlasts every change."""
         queries.require_model(connection, name)
+        if policy.model_dump() != queries.get_policy(connection, name).model_dump():
+            parts = policy.model_dump(mode="json", exclude_none=True)
+            history.record(connection, name, "policy_changed", policy=parts)
         text = {"policy": policy.model_dump_json(exclude_defaults=True)}
         new = self.database.insert(policies).values(
             model=name, audit_key=secrets.token_bytes(), **text
@@ -218,8 +233,12 @@ class Registry:
             raise InUse("The alias live cannot be deleted. Move it, or delete the model.")
         with self.database.write() as connection:
             pointer = (aliases.c.model == name) & (aliases.c.alias == alias)
-            if not connection.execute(aliases.delete().where(pointer)).rowcount:
+            previous = connection.scalar(
+                aliases.delete().where(pointer).returning(aliases.c.number)
+            )
+            if previous is None:
                 raise NotFound(f"Model {quote(name)} has no alias {quote(alias)}.")
+            history.record(connection, name, "alias_deleted", alias=alias, previous=previous)
             self.advance(connection)
 
     def delete_version(self, name: str, number: int) -> None:
@@ -230,6 +249,7 @@ class Registry:
                 raise InUse(f"The alias {alias!r} points at {version}. Move it first.")
             self.blobs.release(connection, [version.uid])
             connection.execute(versions.delete().where(versions.c.uid == version.uid))
+            history.record(connection, name, "version_deleted", version=number)
             self.advance(connection)
         self.blobs.sweep()
 
@@ -241,5 +261,6 @@ class Registry:
                 self.blobs.release(connection, owned)
             if not connection.execute(models.delete().where(models.c.name == name)).rowcount:
                 raise queries.no_such_model(name)
+            history.record(connection, name, "model_deleted")
             self.advance(connection)
         self.blobs.sweep()

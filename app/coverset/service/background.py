@@ -1,8 +1,9 @@
-"""A serving process's background threads: start up, keep up with the registry, expire rows."""
+"""A serving process's background threads: start up, follow the registry, expire rows, tell."""
 
 import gc
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import structlog
@@ -11,6 +12,7 @@ from coverset.blackbox.compiled import engine
 from coverset.blackbox.precomputed import as_probabilities
 from coverset.conformal import CalibrationSpec
 from coverset.errors import Unavailable
+from coverset.service.announcer import Announcer
 from coverset.service.context import Service
 from coverset.service.manifests import import_manifests
 from coverset.serving.scoring import feature_hashes
@@ -19,6 +21,8 @@ from coverset.tables.table import Table
 
 _FOLLOW_SECONDS = 0.2
 _SWEEP_SECONDS = 300
+_ALARM_SECONDS = 0.5
+_ANNOUNCE_SECONDS = 0.25
 _EXPIRE_SECONDS = 1
 _PRELOAD_SECONDS = 1.5
 _EXIT_SECONDS = 2
@@ -39,11 +43,15 @@ class BackgroundTasks:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._stop = threading.Event()
+        announcer = Announcer(service.registry.database, service.settings)
         # Apart, so that a long deletion cannot delay a swap.
         chores = (
             (self._follow, _FOLLOW_SECONDS),
             (self._expire, _EXPIRE_SECONDS),
             (service.registry.blobs.sweep, _SWEEP_SECONDS),
+            (service.alarms.run, _ALARM_SECONDS),
+            (announcer.log_new, _ANNOUNCE_SECONDS),
+            (partial(announcer.post_due, self._stop.is_set), _ANNOUNCE_SECONDS),
         )
         self._threads = [
             threading.Thread(target=self._repeat, args=chore, name="background", daemon=True)

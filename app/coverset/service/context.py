@@ -1,6 +1,7 @@
 """What every use case works with."""
 
 from coverset.jobs.queue import Queue
+from coverset.monitoring.alarms import AlarmCheck
 from coverset.monitoring.recorder import Recorder
 from coverset.monitoring.report import Monitor
 from coverset.registry.registry import Registry
@@ -16,6 +17,7 @@ class Service:
         self.queue = Queue(self.registry, settings)
         self.recorder = Recorder(self.registry.database, settings)
         self.monitor = Monitor(self.registry)
+        self.alarms = AlarmCheck(self.registry, self.monitor)
 
     def close(self) -> None:
         self.recorder.writer.close()

@@ -18,6 +18,7 @@ from coverset.blackbox.sklearn.upload.sandbox import inspect_trusted
 from coverset.errors import CoversetError, InvalidInput, ResultWarning, Unavailable
 from coverset.fields import explain
 from coverset.jobs.queue import UNFINISHED, Job
+from coverset.registry import history
 from coverset.registry.idempotency import Receipt
 from coverset.registry.policy import Policy
 from coverset.registry.queries import NAME_PATTERN
@@ -98,8 +99,9 @@ def _import(service: Service, path: Path) -> tuple[Job, Receipt] | None:
         raise InvalidInput("A model's name takes letters, digits, '_', '.' and '-'. Rename it.")
     fields = tomllib.loads(path.read_text("utf-8-sig"))
     manifest = (_Fitted if "model" in fields else _Trained).model_validate(fields)
-    started = _import_version(service, path, manifest, fields)
-    service.registry.declare_policy(path.stem, manifest.policy)
+    with history.acting(history.MANIFEST, manifest.note):
+        started = _import_version(service, path, manifest, fields)
+        service.registry.declare_policy(path.stem, manifest.policy)
     return started
 
 
@@ -133,7 +135,7 @@ def _import_version(
 
 def _meaning(manifest: _Data, as_written: dict[str, Any]) -> bytes:
     """What tells a changed manifest. Neither a new comment nor a new release may change it."""
-    fields = manifest.model_dump(mode="json", exclude_defaults=True)
+    fields = manifest.model_dump(mode="json", exclude={"note"}, exclude_defaults=True)
     if fields.get("activate"):
         del fields["activate"]
     if "group_column" in fields:

@@ -12,6 +12,7 @@ from coverset.conformal import CalibrationSpec
 from coverset.conformal.options import Method
 from coverset.errors import InvalidInput
 from coverset.fields import Many, NotBoolean, Options, all_optional
+from coverset.registry.history import Noted
 from coverset.registry.records import Training, VersionRecord
 from coverset.tables.read.builder import LARGEST
 
@@ -22,7 +23,7 @@ else:
     CalibrationOptions = all_optional(CalibrationSpec, Options)
 
 
-class ActivationOptions(CalibrationOptions):
+class ActivationOptions(Noted, CalibrationOptions):
     activate: bool | None = Field(
         None,
         description="Whether to point `live` at the new version. Left out, it is, unless someone "

@@ -104,6 +104,9 @@ jobs = sa.Table(
     sa.Column("warnings", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("finished_at", sa.Double),
+    # Who submitted it, and why.
+    sa.Column("actor", sa.Text, nullable=False, server_default="local"),
+    sa.Column("note", sa.Text),
 )
 
 checkpoints = sa.Table(
@@ -112,6 +115,41 @@ checkpoints = sa.Table(
     sa.Column("job", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
     sa.Column("step", sa.Text, primary_key=True),
     sa.Column("outcome", sa.Text, nullable=False),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    # No foreign key, since a model's history tells who deleted it.
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("type", sa.Text, nullable=False),
+    # JSON of `registry.history.Event`.
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Index("events_by_model", "model", "number"),
+)
+
+# Events that are still to be logged or posted.
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("event", sa.Integer, sa.ForeignKey("events.number"), primary_key=True),
+    # When to post it next. Null until it is logged.
+    sa.Column("due_at", sa.Double, index=True),
+    sa.Column("attempts", sa.Integer, nullable=False),
+)
+
+# What the history last said of a version's alarm.
+alarms = sa.Table(
+    "alarms",
+    metadata,
+    sa.Column(
+        "version", sa.Text, sa.ForeignKey("versions.uid", ondelete="CASCADE"), primary_key=True
+    ),
+    sa.Column("raised", sa.Boolean, nullable=False),
+    # Its ledger's stamp at the last check, and the earliest time for the next.
+    sa.Column("stamp", sa.BigInteger, nullable=False),
+    sa.Column("free_at", sa.Double, nullable=False),
 )
 
 # A version's account of the rows that it answered with ids.

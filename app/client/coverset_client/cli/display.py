@@ -1,5 +1,6 @@
 """Results as tables for people."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import singledispatch
@@ -14,8 +15,10 @@ from coverset_client.answers import (
     Alias,
     DryRun,
     Evaluation,
+    Event,
     Feedback,
     Guarantee,
+    History,
     Job,
     JobList,
     Model,
@@ -219,6 +222,22 @@ def _dry_run(result: DryRun) -> None:
 def _feedback(answer: Feedback) -> None:
     ids = {"unknown ids": answer.unknown_ids, "reused ids": answer.reused_ids}
     _facts({"matched": answer.matched, **ids})
+
+
+def _details(event: Event) -> str:
+    held_back = event.held_back and f"not live: {event.held_back}"
+    alias = event.alias and f"{event.alias}, was {event.previous or 'unset'}"
+    policy = None if event.policy is None else json.dumps(event.policy)
+    job = event.job and f"job {event.job}: {event.error_code}"
+    return held_back or alias or policy or job or ", ".join(event.causes or ())
+
+
+@display.register
+def _history(page: History) -> None:
+    _print(
+        ["at", "event", "version", "details", "actor", "note"],
+        [(e.at, e.type, e.version, _details(e), e.actor, e.note) for e in page.events],
+    )
 
 
 @display.register

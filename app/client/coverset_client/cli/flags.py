@@ -60,6 +60,7 @@ PUSH: dict[str, Any] = {
             help="For split: rescales the probabilities, or `auto` to fit it. 1 turns it off. [number or auto]"
         ),
     ],
+    "note": Annotated[str | None, Option(help="Why, in your words. The history keeps it.")],
     "activate": Annotated[
         bool | None,
         Option(
@@ -128,6 +129,7 @@ CALIBRATE: dict[str, Any] = {
             help="For split: rescales the probabilities, or `auto` to fit it. 1 turns it off. [number or auto]"
         ),
     ],
+    "note": Annotated[str | None, Option(help="Why, in your words. The history keeps it.")],
     "activate": Annotated[
         bool | None,
         Option(
@@ -194,6 +196,7 @@ REFIT: dict[str, Any] = {
             help="For split: rescales the probabilities, or `auto` to fit it. 1 turns it off. [number or auto]"
         ),
     ],
+    "note": Annotated[str | None, Option(help="Why, in your words. The history keeps it.")],
     "activate": Annotated[
         bool | None,
         Option(

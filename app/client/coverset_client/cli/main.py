@@ -44,6 +44,7 @@ def build_app(*server_commands: Callable[..., None]) -> typer.Typer:
         policy_commands.audit,
         model_commands.models,
         model_commands.promote,
+        model_commands.history,
         model_commands.jobs,
     ):
         app.command()(command)

@@ -155,9 +155,25 @@ def promote(
     name: Name,
     version: Annotated[int, Argument(help="The version's number.")],
     alias: Annotated[str, Option(help="The alias to move.")] = "live",
+    why: Annotated[str | None, Option("--note", help="Why. The history keeps it.")] = None,
 ) -> None:
     """Point live, or another alias, at a version."""
-    session.show(session.client.promote(name, version, alias))
+    session.show(session.client.promote(name, version, alias, note=why))
+
+
+@calls_server()
+def history(
+    session: Session,
+    name: Name,
+    kind: Annotated[str | None, Option("--type", help="Only these, such as alias_moved.")] = None,
+    limit: Annotated[int, Option(help="The most events to list.")] = 50,
+    after: Annotated[str | None, Option(help="Go on from an earlier page.")] = None,
+) -> None:
+    """List what happened to a model, who did it and why, the newest first."""
+    page = session.client.history(name, type=kind, limit=limit, after=after)
+    session.show(page)
+    if page.next and not session.as_json:
+        note(f"For older events, add --after {page.next}")
 
 
 @calls_server()

@@ -69,4 +69,4 @@ async def calibrate(
 
     if body.dry_run:
         return await runtime.offload(try_out)
-    return await created(runtime, name, receipt, response, make)
+    return await created(runtime, name, receipt, response, make, body.note)

@@ -19,6 +19,7 @@ from coverset.api.schemas.requests import (
 )
 from coverset.fields import Many
 from coverset.jobs.queue import Job, Status
+from coverset.registry import history
 from coverset.registry.queries import NAME_PATTERN
 from coverset.service.options import RefitOptions
 from coverset.service.refit.submit import submit_refit
@@ -60,7 +61,8 @@ async def refit(
         with labelled_source(service, name, version, body) as (source, picked):
             return submit_refit(service, name, version, source, body, receipt, picked)
 
-    job = await runtime.offload(service.registry.once, receipt, submit, service.queue.get)
+    with history.noting(body.note):
+        job = await runtime.offload(service.registry.once, receipt, submit, service.queue.get)
     response.headers["Location"] = f"/jobs/{job.id}"
     return responses.Job.of(job)
 

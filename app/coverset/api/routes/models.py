@@ -15,8 +15,8 @@ from coverset.blackbox.declaration import Declaration
 from coverset.blackbox.kinds.sklearn import draft_upload
 from coverset.blackbox.sklearn.upload.sandbox import inspect_model
 from coverset.errors import InvalidInput
-from coverset.fields import Count, Options
-from coverset.registry import queries, records
+from coverset.fields import Count
+from coverset.registry import history, queries, records
 from coverset.service import register
 from coverset.service.activation import not_moved
 from coverset.service.options import ActivationOptions
@@ -35,7 +35,7 @@ class ModelList(BaseModel):
     models: list[responses.Model]
 
 
-class NewVersion(Declaration):
+class NewVersion(history.Noted, Declaration):
     model_config = ConfigDict(
         json_schema_extra=example(kind="probabilities", classes=["cat", "dog", "fox"])
     )
@@ -48,7 +48,7 @@ class ModelUpload(ActivationOptions, FileOptions):
     u: Draws = None
 
 
-class AliasTarget(Options):
+class AliasTarget(history.Noted):
     model_config = ConfigDict(json_schema_extra=example(version=1))
 
     version: Count
@@ -66,10 +66,13 @@ async def created(
     receipt: Retry,
     response: Response,
     make: Callable[[], records.Version],
+    note: str | None,
 ) -> responses.Version:
     """The version that `make` publishes, or that the same request did before."""
     registry = runtime.service.registry
-    version = await runtime.offload(registry.once, receipt, make, partial(registry.version, name))
+    recall = partial(registry.version, name)
+    with history.noting(note):
+        version = await runtime.offload(registry.once, receipt, make, recall)
     response.headers["Location"] = f"/models/{version.model}/versions/{version.number}"
     return responses.Version.of(version, warnings=[*version.record.warnings, *not_moved(version)])
 
@@ -97,7 +100,7 @@ async def create_version(
 ) -> responses.Version:
     """Register a black box that runs elsewhere."""
     make = partial(register.register_declared, runtime.service, name, body, receipt)
-    return await created(runtime, name, receipt, response, make)
+    return await created(runtime, name, receipt, response, make, body.note)
 
 
 @router.post("/models/{name}/versions/file", status_code=201)
@@ -110,7 +113,7 @@ async def create_version_file(
 ) -> responses.Version:
     """Upload a fitted scikit-learn model. With `file`, it is calibrated in the same step."""
     limits, file = runtime.settings, form.file
-    given = {field for field, value in form if value is not None} - {"model", "activate"}
+    given = {field for field, value in form if value is not None} - {"model", "activate", "note"}
     if given and file is None:
         raise InvalidInput(f"`{min(given)}` applies to a calibration, which needs a `file`.")
 
@@ -125,7 +128,7 @@ async def create_version_file(
             *(source, form, receipt),
         )
 
-    return await created(runtime, name, receipt, response, upload)
+    return await created(runtime, name, receipt, response, upload, form.note)
 
 
 @router.get("/models/{name}/versions/{number}")
@@ -151,7 +154,8 @@ async def set_alias(
     runtime: Running, name: ModelName, alias: AliasName, body: AliasTarget
 ) -> Alias:
     """Promote or roll back. `live` is the alias that answers by default."""
-    await runtime.offload(register.move_alias, runtime.service, name, alias, body.version)
+    with history.noting(body.note):
+        await runtime.offload(register.move_alias, runtime.service, name, alias, body.version)
     return Alias(model=name, alias=alias, version=body.version)
 
 
