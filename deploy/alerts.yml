@@ -54,6 +54,15 @@ groups:
         annotations:
           summary: "The sets of {{ $labels.model }} differ in size from those at calibration, so its rows have changed."
 
+      - alert: CoversetRowsMoved
+        expr: max by (model, version) (coverset_rows_moved) == 1
+        # One sorted batch looks like a move until other rows follow it.
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The rows of {{ $labels.model }} differ from those that it was calibrated for. Its /monitor names the columns."
+
       - alert: CoversetUnseenCategories
         expr: |
           max by (model, version) (

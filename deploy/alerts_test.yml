@@ -33,6 +33,19 @@ tests:
             exp_annotations:
               summary: Version 2 of m decides wrongly more often than its bound allows. Recalibrate it on recent audited rows.
 
+  - name: rows must stay moved for a while
+    interval: 1m
+    input_series:
+      - { series: 'coverset_rows_moved{model="m",version="2"}', values: 1x20 }
+    alert_rule_test:
+      - { eval_time: 5m, alertname: CoversetRowsMoved }
+      - eval_time: 16m
+        alertname: CoversetRowsMoved
+        exp_alerts:
+          - exp_labels: { model: m, version: "2", severity: warning }
+            exp_annotations:
+              summary: The rows of m differ from those that it was calibrated for. Its /monitor names the columns.
+
   - name: audits must stay unlabelled for days
     interval: 1m
     input_series:

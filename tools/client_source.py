@@ -34,6 +34,8 @@ _ARGUMENTS = {"rows", "records", "file", "model", "kind", "classes", "labels", "
 _ARGUMENTS |= {"label_column", "id_column"}
 # A list, an array or a column's name.
 _PER_ROW = {*PER_ROW, "outputs"}
+# Rows in memory, or a file.
+_TARGETS = {"target", "target_file"}
 
 
 def _alternatives(schema: Schema, document: Schema) -> Iterator[Schema]:
@@ -157,7 +159,9 @@ def options(document: Schema) -> str:
         if method == "Feedback":
             del fields["ids"]
         for field, about in fields.items():
-            annotation = "Any" if field in _PER_ROW else _option_type(about, document, "None")
+            annotation = (
+                "Any" if field in _PER_ROW | _TARGETS else _option_type(about, document, "None")
+            )
             body += [f"{field}: {annotation}", *_docstring(about)]
         parts.append(_class(f"{method}Options(TypedDict, total=False)", body))
     return "\n".join(parts)

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
+from tests.monitoring.traffic import monitor
 from tests.resilience.make_stored import STORED
 from tests.samples import outputs
 from tests.servers import Server, ok
@@ -21,6 +22,20 @@ def check_decisions(server, case):
     if (case["model"], case["selector"]) == ("probabilities", "live"):
         known = np.max(outputs(90, 3)["rows"], axis=1)
         assert answer["typicality"] == [(1 + sum(known <= max(p))) / 91 for p in request["rows"]]
+
+
+def check_drift(server, cases):
+    """The same few rows over and over are unlike any calibration, and must be tested in full."""
+    for case in {case["model"]: case for case in cases}.values():
+        model, selector = case["model"], case["selector"]
+        field = "rows" if "rows" in case["request"] else "records"
+        request = {key: value for key, value in case["request"].items() if key != "u"}
+        request |= {field: request[field][:1] * 200, "ids": list(map(str, range(200)))}
+        ok(server.post(model, "predict_set", selector, **request))
+        drift = monitor(server, model, version=selector)["drift"]
+        assert drift["columns"]
+        assert drift["confidence"] is not None
+        assert drift["class_mix"] is not None
 
 
 @pytest.mark.slow
@@ -39,6 +54,7 @@ def test_a_stored_registry_gives_its_sets_and_takes_more_rows(tmp_path, release)
             assert (given["version"], given["sets"]) == (wanted["version"], wanted["sets"])
             np.testing.assert_allclose(given["p_values"], wanted["p_values"])
             check_decisions(server, case)
+        check_drift(server, expected["predictions"])
         for case in expected["appends"]:
             path = f"/models/{case['model']}/history"
             assert ok(server.http.get(path))["events"] == []

@@ -128,6 +128,11 @@ class Version(Struct, kw_only=True):
     method: str | None = None
     n: int | None = None
     "The number of calibration scores."
+    shift: str | None = None
+    target_n: int | None = None
+    "For `shift`, the rows of its target."
+    effective_n: int | None = None
+    "What the reweighed scores count for."
     threshold: float | None = None
     "τ, where there is a single finite one."
     mean_size: float | None = None
@@ -175,12 +180,14 @@ class Alternative(Struct, kw_only=True):
 
 
 class DryRun(Struct, kw_only=True):
-    "What all the rows would give, and a trial on some that are held out from the rest."
+    "What all the rows would give, and a trial on some that are held out from the rest. Under a `shift`, those are thinned by their weights to resemble the target."
 
     model: str
     base_version: int
     alpha: float
     n: int
+    shift: str | None
+    effective_n: int | None
     threshold: float | None
     guarantee: Guarantee
     warnings: list[ResultWarning]
@@ -480,6 +487,15 @@ class Traffic(Struct, kw_only=True):
     decided_rate: float | None
 
 
+class Drift(Struct, kw_only=True):
+    "What moved in the newest `rows` served rows. Null is for what was not tested."
+
+    rows: int = 0
+    confidence: bool | None = None
+    class_mix: bool | None = None
+    columns: list[str] = []
+
+
 class Alarm(Struct, kw_only=True):
     statistic: float = 0.0
     threshold: float = 14.0
@@ -515,6 +531,7 @@ class Monitor(Struct, kw_only=True):
     by_difficulty: list[DifficultyCoverage]
     over_time: list[PeriodCoverage]
     recent: Traffic
+    drift: Drift
     calibration_age_seconds: float
     alarm: Alarm
     warnings: list[ResultWarning]

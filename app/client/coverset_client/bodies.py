@@ -110,8 +110,33 @@ def form(options: Mapping[str, Any], **files: tuple[str, bytes]) -> Body:
     return Body(fields=fields | nested, files=files)
 
 
+def _target_fields(target: Any) -> dict[str, Any]:
+    """From rows in memory, or from the API's own object, which may hold such rows."""
+    keys = {"rows", "records", "outputs", "columns", "served"}
+    if not (isinstance(target, Mapping) and target.keys() & keys):
+        target = {"rows": target}
+    fields = given(target)
+    if "served" in fields or {"rows", "records"} <= fields.keys():
+        return fields
+    rows = _rows(fields.pop("rows", fields.pop("records", None)), fields)
+    return rows.as_fields() | fields
+
+
 def body_of(data: Any, options: Mapping[str, Any]) -> Body:
     """For rows in a file or in memory, or for none."""
+    options = dict(options)
+    target_file, target = options.pop("target_file", None), options.get("target")
+    if target is not None and is_file(target) and target_file is None:
+        target_file = options.pop("target")
+    elif target is not None:
+        options["target"] = _target_fields(target)
+    if target_file is not None:
+        if not is_file(data):
+            raise InvalidInput(
+                "A target in a file goes with labelled rows in a file. Otherwise, pass its rows "
+                "as `target`."
+            )
+        return form(options, file=read_file(data), target_file=read_file(target_file))
     if data is None and options.get("outputs") is None:
         return Body(to_json(given(options)))
     if is_file(data):

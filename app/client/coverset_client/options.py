@@ -107,6 +107,10 @@ class CalibrateOptions(TypedDict, total=False):
     "Whether to point `live` at the new version. Left out, it is, unless someone moved `live` meanwhile, the labels were picked, or the sets are needlessly large."
     mode: Literal["replace", "append"] | None
     "`append` adds the rows to those that the base version stores."
+    shift: Literal["label", "covariate"] | None
+    "Reweigh the rows to `target`, whose mix of classes (`label`) or of rows (`covariate`) is another. Nothing is then proven. It is not inherited."
+    target: Any
+    "For `shift`: unlabelled rows as they now come."
     u: Any
     "One number per row, for the randomization `fresh`."
     decimal: Literal[".", ","] | None
@@ -117,6 +121,8 @@ class CalibrateOptions(TypedDict, total=False):
     "The Excel sheet to read."
     encoding: str | None
     "The text encoding, such as cp1252."
+    target_file: Any
+    "For `shift`, in place of `target`."
 
 
 class RefitOptions(TypedDict, total=False):

@@ -81,6 +81,10 @@ _MONITOR_GAUGES = {
     "recent_mean_set_size": "Over the newest kept rows.",
     "calibration_mean_set_size": "At calibration, for the alphas of those rows.",
     "recent_unseen_category_share": "The share of those rows with a category new to the model.",
+    "rows_moved": "Whether the newest rows differ from those that the version is for.",
+    "confidence_moved": "Whether their top probabilities do.",
+    "class_mix_moved": "Whether their predicted classes do.",
+    "moved_columns": "How many of their columns do.",
     "calibration_age_seconds": "Since the version was made.",
 }
 _LABEL_GAUGES = {
@@ -124,6 +128,10 @@ def _figures(report: MonitorReport) -> dict[str, float | None]:
         "recent_mean_set_size": report.recent.mean_size,
         "calibration_mean_set_size": report.recent.calibration_mean_size,
         "recent_unseen_category_share": report.recent.unseen_category_share,
+        "rows_moved": bool(report.drift.warnings()),
+        "confidence_moved": report.drift.confidence,
+        "class_mix_moved": report.drift.class_mix,
+        "moved_columns": len(report.drift.columns),
         "calibration_age_seconds": report.calibration_age_seconds,
     }
 
@@ -139,6 +147,7 @@ def _monitor_gauges(reports: list[MonitorReport]) -> list[Metric]:
             (_MONITOR_GAUGES, ()),
             (_LABEL_GAUGES, ("label",)),
             (_GROUP_GAUGES, ("group",)),
+            ({"column_moved": "1 for each column that moved."}, ("column",)),
         )
         for name, meaning in meanings.items()
     }
@@ -147,6 +156,8 @@ def _monitor_gauges(reports: list[MonitorReport]) -> list[Metric]:
         for name, value in _figures(report).items():
             if value is not None:
                 gauges[name].add_metric(version, value)
+        for column in report.drift.columns[:_MOST_SERIES]:
+            gauges["column_moved"].add_metric((*version, column), 1)
         failing = set(map(_series_name, report.alarm.strata))
         breakdowns: dict[str, dict[str, Coverage]] = {
             "label": {_series_name(each.label): each for each in report.by_label},

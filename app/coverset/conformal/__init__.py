@@ -4,6 +4,7 @@ from coverset.conformal.calibrator import Calibrator
 from coverset.conformal.decisions import Decisions
 from coverset.conformal.folds import assign_folds
 from coverset.conformal.scores import Score, ScoreFunction
+from coverset.conformal.shift import Target
 from coverset.conformal.spec import CalibrationSpec
 from coverset.conformal.strata import RowStrata
 from coverset.conformal.thresholds import Calibration, Sets
@@ -17,5 +18,6 @@ __all__ = [
     "Score",
     "ScoreFunction",
     "Sets",
+    "Target",
     "assign_folds",
 ]

@@ -74,11 +74,14 @@ def needlessly_large(
 ) -> tuple[ResultWarning, ...]:
     """The warning, if a stronger promise could be kept with much smaller sets.
 
-    The label and group scopes promise something else, so they are not compared.
+    The label and group scopes, and weighted rows, promise something else,
+    so they are not compared.
     """
     spec, size = calibrator.spec, calibrator.profile.mean_size
     is_best = (spec.scope, spec.score) == ("difficulty", "auto")
     if is_best or spec.scope not in ("marginal", "difficulty") or size <= _NEEDLESS_GROWTH:
+        return ()
+    if calibrator.calibration.weighting:
         return ()
     most = np.clip(_MOST_CELLS_TRIED // outputs.shape[1], _FEWEST_ROWS_TRIED, _MOST_ROWS_TRIED)
     rows = np.random.default_rng(spec.seed).permutation(len(labels))[:most]

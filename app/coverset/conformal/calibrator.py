@@ -18,6 +18,7 @@ from coverset.conformal.diagnostics.warnings import about_strata, short_strata
 from coverset.conformal.options import Method, Scope
 from coverset.conformal.randomization import Features, Randomizer
 from coverset.conformal.scores import Score
+from coverset.conformal.shift import Shift
 from coverset.conformal.strata import Groups, Parting, RowStrata, Strata
 from coverset.conformal.thresholds import Calibration, Sets
 from coverset.conformal.tuning import tempered
@@ -26,7 +27,7 @@ from coverset.errors import ResultWarning
 if TYPE_CHECKING:
     from coverset.conformal.spec import CalibrationSpec
 
-_DECIDER_BYTES_PER_ROW = 25
+_DECIDER_BYTES_PER_ROW = 33
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,12 @@ class Fit(Parting):
     tempers_logits: bool = False
     # Of the smooth u. None where `hashed` takes the exact bits of the row's numbers.
     u_gain: float | None = None
-    # False where folds came from groups, labels may have been picked, or folds were tuned on.
+    # What the rows were reweighed for, to a target of how many rows, and what they count for since.
+    shift: Shift | None = None
+    target_n: int | None = None
+    effective_n: int | None = None
+    # False where folds came from groups, labels may have been picked, folds were tuned on, or rows
+    # have weights.
     exchangeable: bool
     threshold: float | None
     proven: float | None
@@ -84,7 +90,8 @@ def _promise(
 class Calibrator:
     """Made by `CalibrationSpec.fit`. It serves any α, and threads may share it.
 
-    `warnings` holds what fitting noticed. `calibration` holds the sorted scores.
+    `warnings` holds what fitting noticed. `calibration` holds the sorted scores. After a fit
+    with weights, `row_weights` has them in the order of the rows.
     """
 
     def __init__(
@@ -104,6 +111,7 @@ class Calibrator:
         self.promise = lru_cache(maxsize=128)(
             partial(_promise, fit, spec.scope, calibration, strata)
         )
+        self.row_weights: Floats | None = None
         self.decider: Decider | None = None
         if top_labels is not None:
             decider = self.learn_to_decide(top_labels)
@@ -137,6 +145,7 @@ class Calibrator:
             n_groups=len(strata.names),
             n_models=fit.n_models,
             label_strata=strata.of_labels,
+            weights=arrays.get("weights"),
         )
         return cls(spec, fit, calibration, strata, TopLabels.among(arrays))
 

@@ -62,7 +62,7 @@ def decide(
     given: Floats,
     scores: Floats,
     starts: Ints,
-    stratum_sizes: Ints,
+    weighted_p_values: Floats,
     ranks: Ints,
     counted: int,
     allow_empty: bool,
@@ -75,6 +75,7 @@ def decide(
     judged by the model that likes it best. `strata` holds each row's stratum, and puts all in
     stratum 0 if it is empty; for `OWN_LABEL`, it holds each label's.
     Unless `given` is empty, it holds the plausibilities, in place of those that `terms` describe.
+    Weights come in through `ranks`, and `weighted_p_values`, which is empty without them.
     """
     n_models, n_rows, n_classes = probabilities.shape
     n_runs = starts.shape[1] - 1
@@ -116,8 +117,11 @@ def decide(
                     count += _count_below(scores, start, stop, plausibility[run, label])
                 keep |= count < ranks[stratum]
                 if with_p_values:
-                    n = stratum_sizes[stratum]
-                    p_values[row, label] = max(p_values[row, label], (n + 1 - count) / (n + 1))
+                    n = starts[stratum, n_runs] - starts[stratum, 0]
+                    p_value = (n + 1 - count) / (n + 1)
+                    if len(weighted_p_values):
+                        p_value = weighted_p_values[starts[stratum, 0] + stratum + count]
+                    p_values[row, label] = max(p_values[row, label], p_value)
                 elif keep:
                     break
             if keep:

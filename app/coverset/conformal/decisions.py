@@ -50,16 +50,20 @@ class TopLabels(NamedTuple):
     top_probabilities: Floats
     top_wrong: Bools
     top_groups: Ints | None
+    # The label that has it, for monitoring.
+    top_classes: Ints | None = None
 
     @classmethod
     def of(cls, probabilities: Floats, labels: Ints, groups: Ints | None = None) -> Self:
-        return cls(probabilities.max(axis=1), probabilities.argmax(axis=1) != labels, groups)
+        tops = probabilities.argmax(axis=1)
+        return cls(probabilities.max(axis=1), tops != labels, groups, tops)
 
     @classmethod
     def among(cls, arrays: Mapping[str, NDArray[Any]]) -> Self | None:
         if "top_wrong" not in arrays:
             return None
-        return cls(arrays["top_probabilities"], arrays["top_wrong"], arrays.get("top_groups"))
+        optional = arrays.get("top_groups"), arrays.get("top_classes")
+        return cls(arrays["top_probabilities"], arrays["top_wrong"], *optional)
 
 
 class Rule(NamedTuple):
@@ -192,7 +196,7 @@ class Decider:
 
     def _candidates_by_group(self) -> list[tuple[Floats, Ints, Ints]]:
         """Thresholds at even shares of the rows, which takes no label, and the counts at each."""
-        tops, wrong, groups = self.rows
+        tops, wrong, groups, _ = self.rows
         groups = np.zeros(len(tops), np.int64) if groups is None else groups
         edges = np.bincount(groups, minlength=len(self._names)).cumsum()[:-1]
         found = []

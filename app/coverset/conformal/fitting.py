@@ -17,6 +17,7 @@ from coverset.conformal.diagnostics.warnings import fitting_warnings
 from coverset.conformal.options import Method
 from coverset.conformal.randomization import Features, Randomizer, choose_gain, complete_draws
 from coverset.conformal.scores import Score, ScoreFunction, check_codes
+from coverset.conformal.shift import Target, estimate_weights, require_effective_rows
 from coverset.conformal.strata import Groups, Parting, Strata, difficulty_edges
 from coverset.conformal.thresholds import Calibration
 from coverset.conformal.tuning import (
@@ -27,7 +28,8 @@ from coverset.conformal.tuning import (
     tempered,
     tune_raps,
 )
-from coverset.errors import TooFewRows
+from coverset.conformal.weighting import check_weights, resample
+from coverset.errors import InvalidInput, TooFewRows
 
 if TYPE_CHECKING:
     from coverset.conformal.spec import CalibrationSpec
@@ -37,7 +39,7 @@ FLOOR_PROBABILITY = 0.95
 _TUNING_SHARE = 0.2
 _FEWEST_TUNING_ROWS, _MOST_TUNING_ROWS = 20, 5000
 # Each use of the seed has a stream of its own.
-_TUNING_STREAM = 2
+_TUNING_STREAM, _RESAMPLING_STREAM = 2, 4
 # A stratum's size is left to chance, so it is planned at several times the rows that it needs.
 _MOST_DIFFICULTIES, _SPARE_FACTOR = 5, 5
 
@@ -61,6 +63,9 @@ class FitArguments(TypedDict, total=False):
     classes: Sequence[Hashable]
     # False where the rows may differ in kind from new ones. Nothing is then proven.
     exchangeable: bool
+    # For split: unlabelled rows to reweigh these to, or else your own weights, of shape (rows,).
+    target: Target
+    weights: ArrayLike
     # Your own, in place of those that the spec names.
     score: ScoreFunction
     strata: Strata
@@ -155,6 +160,37 @@ def _tune(
     return Score(spec.score, **chosen), temperature
 
 
+def check_shift(spec: "CalibrationSpec", shift: str) -> None:
+    if spec.confidence:
+        raise InvalidInput(
+            "`confidence` is a proven promise, and the weights of a `shift` are estimates. Send "
+            "`confidence`: 0 to turn it off.",
+            field="shift",
+        )
+    if shift == "label" and spec.scope in ("label", "label_max"):
+        raise InvalidInput(
+            f"The scope {spec.scope} keeps its promise under any mix of classes already. Leave "
+            "`shift` out, or send `scope`: marginal.",
+            field="shift",
+        )
+
+
+def _weights(
+    spec: "CalibrationSpec", rows: _Rows, temperature: float | None, given: FitArguments
+) -> Floats | None:
+    if (target := given.get("target")) is not None:
+        if "weights" in given:
+            raise ValueError("Pass `target` or `weights`, not both")
+        check_shift(spec, target.shift)
+        outputs = np.asarray(target.probabilities, np.float64)
+        own, theirs = rows.probabilities(temperature), tempered(outputs, temperature, rows.logits)
+        return estimate_weights(target, own, rows.labels, theirs, spec.alpha, spec.seed)
+    if "weights" not in given:
+        return None
+    check_weights(weights := np.asarray(given["weights"], np.float64), len(rows.labels))
+    return weights
+
+
 def fit_calibrator(
     spec: "CalibrationSpec", rows: ArrayLike, targets: ArrayLike, **given: Unpack[FitArguments]
 ) -> Calibrator:
@@ -192,6 +228,13 @@ def fit_calibrator(
     probabilities, labels, u = kept.probabilities(temperature), kept.labels, kept.u
     row_strata = strata.of_labelled(strata.of_rows(probabilities, kept.groups), labels)
     plausibilities = score.plausibilities(probabilities, u)[np.arange(len(labels)), labels]
+    # The rows that stand for those to be served, in the profile and for decisions.
+    typical: Ints | slice = slice(None)
+    weights = None
+    if (row_weights := _weights(spec, every, temperature, given)) is not None:
+        require_effective_rows(weights := row_weights[to_keep], spec.alpha)
+        typical = resample(weights, np.random.default_rng([spec.seed, _RESAMPLING_STREAM]))
+    typical_strata = None if row_strata is None else row_strata[typical]
     sort_scores = partial(
         Calibration,
         *(plausibilities, n_classes, score),
@@ -200,6 +243,7 @@ def fit_calibrator(
         confidence=spec.confidence,
         n_groups=len(strata.names),
         label_strata=strata.of_labels,
+        weights=weights,
     )
     n_models = 1
     if (folds := given.get("folds")) is not None:
@@ -207,13 +251,17 @@ def fit_calibrator(
         folds, n_models = np.asarray(folds)[to_keep], int(np.max(folds)) + 1
     calibration = sort_scores(method=method, folds=folds, n_models=n_models)
     as_split = calibration if method == "split" else sort_scores()
-    profile = profile_of(as_split, spec.alpha, plausibilities, probabilities, labels, u, row_strata)
+    typical_rows = probabilities[typical], labels[typical]
+    profile = profile_of(
+        as_split, spec.alpha, plausibilities[typical], *typical_rows, u[typical], typical_strata
+    )
     if method != "split" and (unseen := given.get("unseen_probabilities")) is not None:
         unseen = tempered(unseen, temperature, logits)
         profile = for_method(profile, spec.alpha, calibration, as_split, unseen, row_strata)
 
     # With several models, the tuning rows trained those that score the rest.
     exchangeable = given.get("exchangeable", True) and (method == "split" or not len(to_tune))
+    exchangeable, target = exchangeable and weights is None, given.get("target")
     floor = calibration.coverage_floor(spec.alpha, spec.confidence or FLOOR_PROBABILITY)
     fit = Fit(
         **vars(parting(temperature)),
@@ -224,6 +272,9 @@ def fit_calibrator(
         temperature=temperature,
         tempers_logits=logits,
         u_gain=gain,
+        shift=target.shift if target else None,
+        target_n=len(target.probabilities) if target else None,
+        effective_n=None if weights is None else calibration.effective_n,
         exchangeable=exchangeable,
         threshold=calibration.threshold(spec.alpha),
         proven=calibration.proven(spec.alpha) if exchangeable else None,
@@ -234,5 +285,7 @@ def fit_calibrator(
     warnings = fitting_warnings(
         calibration, spec.alpha, strata, row_strata, probabilities, labels, classes, shared_u
     )
-    tops = TopLabels.of(probabilities, labels, row_strata if fit.group_names else None)
-    return Calibrator(spec, fit, calibration, strata, tops, warnings, "features" in given)
+    tops = TopLabels.of(*typical_rows, typical_strata if fit.group_names else None)
+    calibrator = Calibrator(spec, fit, calibration, strata, tops, warnings, "features" in given)
+    calibrator.row_weights = row_weights
+    return calibrator

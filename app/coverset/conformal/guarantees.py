@@ -7,13 +7,13 @@ from math import ceil, log1p
 from coverset.conformal.options import Method, Scope
 
 
-def _exact(level: float) -> Fraction:
+def exact_level(level: float) -> Fraction:
     """The decimal that was typed: in floats, α = 0.45 and n = 99 give rank 56 for 55."""
     return Fraction(repr(float(level)))
 
 
 def target_coverage(alpha: float) -> float:
-    return float(1 - _exact(alpha))
+    return float(1 - exact_level(alpha))
 
 
 def rank(n: int, alpha: float, confidence: float | None = None) -> int:
@@ -21,7 +21,7 @@ def rank(n: int, alpha: float, confidence: float | None = None) -> int:
 
     With `confidence`, this very calibration covers 1 − α with that probability.
     """
-    usual = ceil((1 - _exact(alpha)) * (n + 1))
+    usual = ceil((1 - exact_level(alpha)) * (n + 1))
     if confidence is None:
         return usual
     from scipy.special import bdtr
@@ -33,7 +33,7 @@ def rank(n: int, alpha: float, confidence: float | None = None) -> int:
 
 def rows_needed(alpha: float, confidence: float | None = None) -> int:
     """The fewest rows with which a label can be left out."""
-    usual = ceil(1 / _exact(alpha)) - 1
+    usual = ceil(1 / exact_level(alpha)) - 1
     if confidence is None:
         return usual
     return max(usual, ceil(Fraction(log1p(-confidence)) / Fraction(log1p(-alpha))))
@@ -52,7 +52,7 @@ def proven_coverage(
     method: Method, scope: Scope, alpha: float, n: int, n_models: int
 ) -> float | None:
     """What holds for exchangeable rows. None where no theorem applies."""
-    level = _exact(alpha)
+    level = exact_level(alpha)
     if method in ("split", "jackknife_minmax"):
         return float(1 - level)
     slack = Fraction(0)

@@ -10,6 +10,7 @@ from coverset.arrays import Bools, Floats, Ints
 from coverset.conformal import counting, guarantees
 from coverset.conformal.options import Counted, Method, check_name
 from coverset.conformal.scores import Score, ScoreFunction, check_codes
+from coverset.conformal.weighting import Weighting, check_weights, effective_rows
 
 _ONE_STRATUM, _NOT_GIVEN, _ANY_TERMS = np.empty(0, np.int64), np.empty((0, 0, 0)), Score().terms
 _COUNTED = {"label": counting.OWN_LABEL, "label_max": counting.ANY_LABEL}
@@ -37,9 +38,13 @@ class Sets(NamedTuple):
         return mask
 
 
-def _ranks(stratum_sizes: Ints, confidence: float | None, alpha: float) -> Ints:
+def _ranks(
+    stratum_sizes: Ints, confidence: float | None, weighting: Weighting | None, alpha: float
+) -> Ints:
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie strictly between 0 and 1, not {alpha}")
+    if weighting is not None:
+        return weighting.ranks(alpha)
     sizes, size_of_stratum = np.unique(stratum_sizes, return_inverse=True)
     ranks = [guarantees.rank(size, alpha, confidence) for size in sizes.tolist()]
     return np.array(ranks, dtype=np.int64)[size_of_stratum]
@@ -51,7 +56,7 @@ class Calibration:
     `folds` gives that model for each row, where there are several. `strata` gives each row's true
     label for the two label scopes, and its group, counted from 0, for `group`. `n_groups` counts
     the groups, and `n_models` the models, where the last ones may have no rows. `label_strata`
-    gives each label's stratum, where some share one.
+    gives each label's stratum, where some share one. For split, `weights` weigh the rows.
     """
 
     def __init__(
@@ -68,6 +73,7 @@ class Calibration:
         n_groups: int = 0,
         n_models: int = 1,
         label_strata: Ints | None = None,
+        weights: Floats | None = None,
     ) -> None:
         check_name("method", method, Method)
         check_name("scope", scope, Counted)
@@ -79,6 +85,10 @@ class Calibration:
             raise ValueError("`confidence` applies to split alone")
         if confidence is not None and not 0 < confidence < 1:
             raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence}")
+        if weights is not None:
+            if method != "split" or confidence is not None:
+                raise ValueError("`weights` apply to split alone, and without `confidence`")
+            check_weights(weights := np.asarray(weights, np.float64), len(plausibilities))
         if folds is not None:
             check_codes("folds", folds, len(plausibilities))
         if strata is not None:
@@ -106,15 +116,31 @@ class Calibration:
         self._starts: Ints = edges[np.arange(n_strata)[:, None] * n_runs + np.arange(n_runs + 1)]
         self.stratum_sizes: Ints = self._starts[:, -1] - self._starts[:, 0]
         self._counted = _COUNTED.get(scope, counting.ROW_STRATUM)
+        self.weighting: Weighting | None = None
+        self._weighted_p_values, self.effective_n = np.empty(0), self.n
+        if weights is not None:
+            self.weighting = Weighting(weights[np.lexsort((scores, runs))], self._starts[:, 0])
+            self._weighted_p_values = self.weighting.p_values
+            self.effective_n = round(effective_rows(weights))
         # A method would make a cycle, which keeps the scores until a full collection.
-        self.ranks = lru_cache(maxsize=128)(partial(_ranks, self.stratum_sizes, confidence))
+        self.ranks = lru_cache(maxsize=128)(
+            partial(_ranks, self.stratum_sizes, confidence, self.weighting)
+        )
 
     @property
     def nbytes(self) -> int:
-        return self._scores.nbytes + self._starts.nbytes
+        weights = self.weighting.nbytes if self.weighting else 0
+        return self._scores.nbytes + self._starts.nbytes + weights
+
+    def as_if_unweighted(self, alpha: float) -> tuple[Ints, Ints]:
+        """The sizes and ranks of plain strata whose coverage varies as much by luck."""
+        if self.weighting is None:
+            return self.stratum_sizes, self.ranks(alpha)
+        sizes = self.weighting.effective_sizes
+        return sizes, _ranks(sizes, None, None, alpha)
 
     def arrays(self) -> dict[str, NDArray[Any] | None]:
-        """`plausibilities`, `folds` and `strata` that make an equal calibration."""
+        """`plausibilities`, `folds`, `strata` and `weights` that make an equal calibration."""
         lengths = np.diff(self._starts)
         strata, folds = np.divmod(
             np.repeat(np.arange(lengths.size), lengths.flat), lengths.shape[1]
@@ -126,6 +152,7 @@ class Calibration:
             "plausibilities": -self._scores,
             "folds": None if self.method == "split" else folds,
             "strata": None if self.scope == "marginal" else strata,
+            "weights": self.weighting.weights if self.weighting else None,
         }
 
     @property
@@ -177,7 +204,7 @@ class Calibration:
                 given,
                 self._scores,
                 self._starts,
-                self.stratum_sizes,
+                self._weighted_p_values,
                 self.ranks(alpha),
                 self._counted,
                 allow_empty,
@@ -205,11 +232,13 @@ class Calibration:
         return 1 - cutoff if np.isfinite(cutoff) else None
 
     def proven(self, alpha: float) -> float | None:
+        if self.weighting:
+            return None
         return guarantees.proven_coverage(self.method, self.scope, alpha, self.n, self.n_models)
 
     def coverage_floor(self, alpha: float, probability: float) -> float | None:
         """For split, a level that the true coverage of any one stratum probably exceeds."""
-        if self.method != "split":
+        if self.method != "split" or self.weighting:
             return None
         strata = set(zip(self.stratum_sizes.tolist(), self.ranks(alpha).tolist(), strict=True))
         return min(guarantees.coverage_floor(n, rank, probability) for n, rank in strata)

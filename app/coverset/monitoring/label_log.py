@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from coverset.arrays import Ints
 from coverset.conformal.diagnostics import alarm, picking
+from coverset.conformal.weighting import Weighting
 from coverset.monitoring import ledger_queries
 from coverset.monitoring.audits import AuditedRows
 from coverset.monitoring.findings import Examiner, Findings, Sample
@@ -173,10 +174,16 @@ class LabelLog:
 
     @cached_property
     def _watch(self) -> alarm.Watch:
-        strata = unpack(self._blobs.read(self._calibration.scores_blob)).get("strata")
-        return alarm.Watch(self._calibration.n, None if strata is None else np.bincount(strata))
+        stored = unpack(self._blobs.read(self._calibration.scores_blob))
+        strata, weights = stored.get("strata"), stored.get("weights")
+        sizes = None if strata is None else np.bincount(strata)
+        if sizes is not None and weights is not None:
+            sizes = Weighting(weights, sizes.cumsum() - sizes).effective_sizes
+        return alarm.Watch(self._calibration.effective_n or self._calibration.n, sizes)
 
     @cached_property
     def _class_counts(self) -> Ints:
+        if self._calibration.shift:
+            return unpack(self._blobs.read(self._calibration.scores_blob))["class_counts"]
         rows = LabelledRows.unpack(self._blobs.read(self._calibration.rows_blob))
         return np.bincount(rows.labels, minlength=self._n_classes)

@@ -8,6 +8,7 @@ from coverset.conformal import guarantees
 from coverset.conformal.options import Scope
 from coverset.errors import NotCalibrated, ResultWarning
 from coverset.monitoring import ledger_queries
+from coverset.monitoring.drift import Drift, DriftWatch
 from coverset.monitoring.findings import (
     Alarm,
     Basis,
@@ -21,6 +22,7 @@ from coverset.monitoring.label_log import LabelLog
 from coverset.monitoring.ledger_queries import Totals
 from coverset.registry.records import Version
 from coverset.registry.registry import Registry
+from coverset.serving.version_cache import VersionCache
 
 Status = Literal["no_labels", "ok", "unverified", "undercovering"]
 
@@ -76,14 +78,16 @@ class MonitorReport(Traffic):
     by_difficulty: list[DifficultyCoverage]
     over_time: list[PeriodCoverage]
     recent: Traffic
+    drift: Drift
     calibration_age_seconds: float
     alarm: Alarm
     warnings: list[ResultWarning]
 
 
 class Monitor:
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
+    def __init__(self, registry: Registry, cache: VersionCache) -> None:
+        self._registry, self._cache = registry, cache
+        self._watches: dict[str, DriftWatch] = {}
         self._logs: dict[str, LabelLog] = {}
 
     def report(self, version: Version) -> MonitorReport:
@@ -100,6 +104,8 @@ class Monitor:
                     log.catch_up(connection, ledger, ledger.served - kept.rows)
             found, labelled = log.findings(), log.n_labelled
             audited, audits_due, audits_labelled = log.audit_counts()
+        watch = DriftWatch(self._registry, self._cache, version, calibration)
+        drift = self._watches.setdefault(version.uid, watch).look(ledger, kept.rows)
 
         overall, usual_size = found.overall, calibration.profile.mean_size
         errors, singletons = found.decided_errors, found.singleton_errors
@@ -107,6 +113,7 @@ class Monitor:
         doubts = _doubts(found, calibration.options.scope, kept, skipped)
         warnings = [
             *doubts,
+            *drift.warnings(),
             *_sample_warnings(found, labelled, kept.rows),
             *_audit_warnings(audited, audits_labelled),
         ]
@@ -133,6 +140,7 @@ class Monitor:
             by_difficulty=found.by_difficulty,
             over_time=found.over_time,
             recent=_traffic(recent, usual_size),
+            drift=drift,
             calibration_age_seconds=max(time.time() - version.created_at, 0),
             alarm=found.alarm,
             warnings=list(dict.fromkeys(warnings)),
@@ -143,6 +151,7 @@ class Monitor:
             alive = ledger_queries.ledger_numbers(connection)
         for uid in set(self._logs).difference(alive):
             del self._logs[uid]
+            self._watches.pop(uid, None)
 
 
 def _traffic(totals: Totals, usual_size: float) -> Traffic:

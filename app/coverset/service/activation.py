@@ -60,7 +60,9 @@ def _objection(
     old = live.record.calibration
     assert old is not None
     before, after = (each.options.for_method(each.method) for each in (old, new))
-    if any(getattr(before, option) != getattr(after, option) for option in _PROMISE):
+    if old.shift != new.shift or any(
+        getattr(before, option) != getattr(after, option) for option in _PROMISE
+    ):
         return None
     size, live_size = _size_on_groups_of(old, new, len(record.box.classes)), old.profile.mean_size
     if size <= _MOST_GROWTH * live_size or _is_failing(service, live, rows):

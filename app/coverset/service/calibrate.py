@@ -12,8 +12,9 @@ from coverset.blackbox.kinds import KINDS
 from coverset.blackbox.outputs.unlisted import true_labels_unlisted
 from coverset.conformal import CalibrationSpec, Calibrator
 from coverset.conformal.alternatives import needlessly_large
-from coverset.conformal.fitting import FitArguments, require_rows
+from coverset.conformal.fitting import FitArguments, check_shift, require_rows
 from coverset.conformal.randomization import complete_draws
+from coverset.conformal.weighting import effective_rows
 from coverset.errors import NotFound, RowsSeenInTraining
 from coverset.registry.idempotency import Receipt
 from coverset.registry.records import CalibrationRecord, Version, VersionRecord
@@ -24,10 +25,11 @@ from coverset.service.lineage import Base, after_appends, find_base, stored_cali
 from coverset.service.options import CalibrationOptions, VersionOptions, resolve_spec
 from coverset.service.rows import append_rows, labelled_rows, with_column, with_usual_names
 from coverset.service.seen_rows import pack_hashes, refuse_training_rows
+from coverset.service.target import Reweighing, TargetRows
 from coverset.serving.scoring import features_of, groups_of, mean_outputs
 from coverset.settings import Limits
 from coverset.storage.blobs import Draft
-from coverset.storage.packing import LabelledRows, pack
+from coverset.storage.packing import Arrays, LabelledRows, pack
 from coverset.tables.source import Reading, Source
 
 
@@ -39,6 +41,15 @@ class Upload:
     reading: Reading
     rows: LabelledRows
     picked_labels: bool = False
+    target: TargetRows | None = None
+
+    def reweighed(
+        self, service: Service, base: VersionRecord | Version, asked: Reweighing | None
+    ) -> "Upload":
+        if asked is None:
+            return self
+        check_shift(self.spec, asked.shift)
+        return replace(self, target=asked.read(service, base, self.rows.table.schema))
 
 
 def read_upload(
@@ -68,6 +79,7 @@ def with_calibration(
     rows: LabelledRows,
     outputs: Floats,
     picked_labels: bool,
+    target_sample: Arrays | None = None,
     **arguments: Unpack[FitArguments],
 ) -> tuple[VersionRecord, Calibrator]:
     """`outputs` has a row for each of `rows`; for split, for each that was not trained on."""
@@ -86,12 +98,17 @@ def with_calibration(
         "exchangeable": not picked_labels and not rows.groups,
     }
     calibrator = spec.for_method(method).fit(outputs, held.labels, **arguments)
+    # What monitoring expects, where that is not what the rows themselves show.
+    expected = dict(target_sample or {})
+    if (weights := calibrator.row_weights) is not None:
+        counts = np.bincount(held.labels, weights / weights.sum(), len(rows.classes))
+        expected["class_counts"] = np.ceil(counts * effective_rows(weights)).astype(np.int64)
     calibration = CalibrationRecord(
         **vars(calibrator.fit),
         options=spec,
         schema=rows.table.schema,
         picked_labels=picked_labels,
-        scores_blob=draft.add(pack(**calibrator.arrays)),
+        scores_blob=draft.add(pack(**calibrator.arrays, **expected)),
         rows_blob=draft.add(rows.pack()),
         hashes_blob=draft.add(pack_hashes(held.table, held.labels)),
     )
@@ -119,10 +136,14 @@ def calibrate_engine(
         spec.temperature is not None or spec.score == "auto"
     )
     outputs = mean_outputs(engine, rows.table, len(rows.classes), locate, logits=logits)
+    arguments, sample, warnings = FitArguments(logits=logits), None, upload.reading.warnings
+    if (target := upload.target) is not None:
+        arguments["target"] = target.scored(engine, rows.table, len(rows.classes), logits)
+        sample, warnings = target.sample(spec.seed), [*warnings, *target.warnings]
     kind.confirm(engine)
-    record = replace(record, warnings=tuple(upload.reading.warnings))
+    record = replace(record, warnings=tuple(warnings))
     return with_calibration(
-        record, draft, limits, spec, rows, outputs, upload.picked_labels, logits=logits
+        record, draft, limits, spec, rows, outputs, upload.picked_labels, sample, **arguments
     )
 
 
@@ -178,12 +199,14 @@ def calibrate(
     options: VersionOptions,
     receipt: Receipt | None = None,
     picked_labels: bool = False,
+    reweighing: Reweighing | None = None,
 ) -> Version:
     base, version = existing_base(service, name, selector)
     append = options.mode == "append"
     while True:
         draft = Draft()
         upload = read_upload(version.record, base.predecessor, source, options, picked_labels)
+        upload = upload.reweighed(service, version, reweighing)
         record, *_ = candidate(service, draft, version, upload, append)
         activate = activation(
             service, name, options.activate, base.live_moved_at, record, upload.rows

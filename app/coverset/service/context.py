@@ -16,7 +16,7 @@ class Service:
         self.cache = VersionCache(self.registry, settings)
         self.queue = Queue(self.registry, settings)
         self.recorder = Recorder(self.registry.database, settings)
-        self.monitor = Monitor(self.registry)
+        self.monitor = Monitor(self.registry, self.cache)
         self.alarms = AlarmCheck(self.registry, self.monitor)
 
     def close(self) -> None:

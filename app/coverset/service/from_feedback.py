@@ -76,9 +76,9 @@ def feedback_source(
     with service.registry.database.read() as connection:
         versions = queries.get_model(connection, name).versions
         numbers = ledger_queries.ledger_numbers(connection, name)
-        schema = _columns_needed(base, versions, resolve_spec(options, found.predecessor).group_by)
+        schema = columns_needed(base, versions, resolve_spec(options, found.predecessor).group_by)
         serving = {numbers[each.uid]: each for each in versions if each.uid in numbers}
-        usable = {at: each for at, each in serving.items() if _suits(each, base, schema)}
+        usable = {at: each for at, each in serving.items() if suits(each, base, schema)}
         most = min(limits.max_rows, limits.max_cells // len(schema.columns)) + 1
         wanted = min(asked.latest or most, most)
         rows = _newest(connection, list(usable), window, most if asked.unseen else wanted)
@@ -100,7 +100,7 @@ def feedback_source(
             )
         labelled = {row.key for row in rows}
         if asked.unseen:
-            unseen = _unseen(service.registry.blobs, base, rows, _table(rows, usable, schema))
+            unseen = _unseen(service.registry.blobs, base, rows, served_table(rows, usable, schema))
             if not (rows := list(compress(rows, unseen))[-wanted:]):
                 raise TooFewRows(
                     f"No labelled row in that window is sure to be new to {base}. Wait for more."
@@ -119,7 +119,7 @@ def feedback_source(
     def locate(row: int) -> str:
         return f"the row with the id {quote(id_of(keys[row]))}"
 
-    table = _table(rows, usable, schema)
+    table = served_table(rows, usable, schema)
     return TableSource(table, _labels(rows), locate, warnings + doubts, limits), bool(doubts)
 
 
@@ -204,7 +204,7 @@ def _read_columns(schema: Schema) -> dict[str, Column]:
     return {column.name: column for column in schema.columns if column.kind != "ignored"}
 
 
-def _columns_needed(base: Version, versions: list[Version], group_by: str | None) -> Schema:
+def columns_needed(base: Version, versions: list[Version], group_by: str | None) -> Schema:
     columns = _read_columns(base.record.box.schema)
     if group_by:
         for version in (base, *reversed(versions)):
@@ -213,7 +213,7 @@ def _columns_needed(base: Version, versions: list[Version], group_by: str | None
     return Schema(tuple(columns.values()))
 
 
-def _suits(version: Version, base: Version, needed: Schema) -> bool:
+def suits(version: Version, base: Version, needed: Schema) -> bool:
     """Whether the rows that `version` served mean the same to `base`."""
     outputs = any(KINDS[each.record.box.kind].rows_are_outputs for each in (version, base))
     if outputs and version.origin != base.origin:
@@ -247,7 +247,7 @@ def _newest(
     return newest[::-1]
 
 
-def _table(rows: list[_Row], versions: dict[int, Version], schema: Schema) -> Table:
+def served_table(rows: list[_Row], versions: dict[int, Version], schema: Schema) -> Table:
     order = np.argsort([row.ledger for row in rows], kind="stable")
     tables = [
         conform(unpack_cells(versions[ledger].record.schema, [row.cells for row in own]), schema)

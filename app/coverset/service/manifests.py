@@ -27,6 +27,7 @@ from coverset.service.context import Service
 from coverset.service.options import ActivationOptions, RefitOptions
 from coverset.service.refit.submit import submit_refit
 from coverset.service.register import register_model
+from coverset.service.target import ShiftOptions, open_target
 from coverset.settings import Limits
 from coverset.tables.read.files.options import FileOptions
 from coverset.tables.read.json.source import JsonSource
@@ -56,8 +57,9 @@ class _Data(FileOptions):
     policy: Policy | None = Field(None, exclude=True)
 
 
-class _Fitted(_Data, ActivationOptions):
+class _Fitted(_Data, ActivationOptions, ShiftOptions):
     model: str
+    target_file: str | None = None
 
 
 class _Trained(_Data, RefitOptions):
@@ -116,6 +118,8 @@ def _import_version(
     contents.update(data)
     if isinstance(manifest, _Fitted):
         contents.update((folder / manifest.model).read_bytes())
+        target = (folder / manifest.target_file).read_bytes() if manifest.target_file else b""
+        contents.update(target)
     receipt = Receipt(name, _RECEIPT_KEY, contents.hexdigest(), reusable=True)
     if outcome := service.registry.outcome(receipt):
         return None if isinstance(manifest, _Fitted) else (service.queue.get(outcome), receipt)
@@ -127,7 +131,13 @@ def _import_version(
         source = manifest.open(data, manifest.file, settings)
     if isinstance(manifest, _Fitted):
         admit = partial(draft_upload, model=inspect_trusted(folder / manifest.model, settings))
-        version = register_model(service, name, admit, source, manifest, receipt, inherit=False)
+        file = None
+        if manifest.target_file:
+            file = open_target(manifest, target, manifest.target_file, settings)
+        reweighing = manifest.reweighing(settings, file)
+        version = register_model(
+            service, name, admit, source, manifest, receipt, inherit=False, reweighing=reweighing
+        )
         _log_if_held_back(path, not_moved(version))
         return None
     return submit_refit(service, name, None, source, manifest, receipt, inherit=False), receipt

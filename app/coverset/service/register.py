@@ -13,6 +13,7 @@ from coverset.service.calibrate import calibrate_engine, read_upload
 from coverset.service.context import Service
 from coverset.service.lineage import base_of_upload
 from coverset.service.options import ActivationOptions, carried_training
+from coverset.service.target import Reweighing
 from coverset.storage.blobs import Draft
 from coverset.tables.source import Source
 
@@ -34,6 +35,7 @@ def register_model(
     options: ActivationOptions,
     receipt: Receipt | None = None,
     inherit: bool = True,
+    reweighing: Reweighing | None = None,
 ) -> Version:
     """Add the fitted model that `admit` checks and drafts. Calibrate it on `source`, if any."""
     base, draft = base_of_upload(service.registry, name), Draft()
@@ -43,7 +45,9 @@ def register_model(
     record = VersionRecord(box, training=carried_training(predecessor, box))
     if source is None:
         return service.registry.publish(name, record, draft, activate=False, receipt=receipt)
-    upload = read_upload(record, predecessor, source, options)
+    upload = read_upload(record, predecessor, source, options).reweighed(
+        service, record, reweighing
+    )
     locate = upload.reading.locate
     record, _ = calibrate_engine(record, draft, service.settings, engine, upload, locate)
     activate = activation(service, name, options.activate, base.live_moved_at, record, upload.rows)

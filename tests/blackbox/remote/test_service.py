@@ -174,3 +174,10 @@ def test_the_example_in_the_docs_runs(server, stand_in):
     body["remote"]["url"] = body["remote"]["url"].replace("127.0.0.1:8080", stand_in.address)
     ok(server.http.post(path, json=body), 201)
     ok(server.post("zoo", "calibrate", **HELD_OUT), 201)
+
+
+def test_monitoring_names_what_moved_and_never_runs_the_model(server, model):
+    rows = [[a, b + 3, c] for a, b, c in NEW["rows"][:200]]
+    ok(server.post(model, "predict_set", rows=rows, ids=list(map(str, range(200)))))
+    drift = ok(server.http.get(f"/models/{model}/monitor"))["drift"]
+    assert drift == {"rows": 200, "confidence": None, "class_mix": True, "columns": ["b"]}

@@ -105,6 +105,8 @@ def _version(version: Version) -> None:
             "score": version.score,
             "decides at max error": version.max_error,
             "calibration rows": version.n,
+            "reweighed for": version.shift and f"{version.shift} shift",
+            "effective rows": version.effective_n,
             "mean size": version.mean_size,
             "went live": version.activated,
         }
@@ -204,7 +206,14 @@ def _evaluation(report: Evaluation) -> None:
 
 @display.register
 def _dry_run(result: DryRun) -> None:
-    _facts({"target": _target(result.guarantee), "rows": result.n, "threshold": result.threshold})
+    _facts(
+        {
+            "target": _target(result.guarantee),
+            "rows": result.n,
+            "effective rows": result.effective_n,
+            "threshold": result.threshold,
+        }
+    )
     trials = {"candidate": result.candidate, "live": result.live}
     _breakdown("held out", [(name, trial) for name, trial in trials.items() if trial])
     if result.alternatives:
@@ -253,6 +262,9 @@ def _monitor(report: Monitor) -> None:
             "status": report.status,
             "alarm for": report.alarm.causes,
             "undercovering for": list(map(stratum_name, report.alarm.strata)),
+            "columns that moved": report.drift.columns,
+            "confidence moved": report.drift.confidence or None,
+            "class mix moved": report.drift.class_mix or None,
             "served": report.served,
             "labelled": report.labelled,
             "audited": report.audited or None,

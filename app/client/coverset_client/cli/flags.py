@@ -140,6 +140,16 @@ CALIBRATE: dict[str, Any] = {
         Literal["replace", "append"] | None,
         Option(help="`append` adds the rows to those that the base version stores."),
     ],
+    "shift": Annotated[
+        Literal["label", "covariate"] | None,
+        Option(
+            help="Reweigh the rows to `target`, whose mix of classes (`label`) or of rows (`covariate`) is another. Nothing is then proven. It is not inherited."
+        ),
+    ],
+    "target": Annotated[
+        str | None, Option(help="For `shift`: unlabelled rows as they now come. As JSON.")
+    ],
+    "target_file": Annotated[str | None, Option(help="For `shift`, in place of `target`.")],
 }
 REFIT: dict[str, Any] = {
     "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],

@@ -132,6 +132,11 @@ def calibrate(
 ) -> None:
     """Make a new version from rows that the model has never seen."""
     options = _with_source(file, labels, from_feedback, options)
+    if "target" in options:
+        try:
+            options["target"] = json.loads(options["target"])
+        except ValueError:
+            raise BadParameter("--target takes JSON. For a file, use --target-file.") from None
     method = session.client.dry_run if dry_run else session.client.calibrate
     with working("Calibrating"):
         result = method(name, file, labels, **options)

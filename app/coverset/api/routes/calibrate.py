@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import Response
+from fastapi import Response, UploadFile
 from pydantic import ConfigDict, Field
 from pydantic_core import to_json
 
@@ -23,11 +23,14 @@ from coverset.registry.records import Version
 from coverset.service import calibrate as use_case
 from coverset.service.dry_run import DryRun, dry_run
 from coverset.service.options import VersionOptions
+from coverset.service.target import Reweighing, ShiftOptions, open_target
+from coverset.settings import Limits
+from coverset.tables.source import Source
 
 router = new_router("calibration")
 
 
-class _CalibrateOptions(VersionOptions):
+class _CalibrateOptions(ShiftOptions, VersionOptions):
     u: Draws = None
     dry_run: bool = Field(False, description="Store nothing; compare the result with `live`.")
 
@@ -37,7 +40,12 @@ class CalibrateRequest(_CalibrateOptions, JsonRowsOrFeedback, JsonRowsOrOutputs)
 
 
 class CalibrateForm(_CalibrateOptions, LabelledFileRows):
-    pass
+    target_file: UploadFile | None = Field(None, description="For `shift`, in place of `target`.")
+
+    def reweighing(self, limits: Limits, file: Source | None = None) -> Reweighing | None:
+        if sent := self.target_file:
+            file = open_target(self, sent.file.read(), sent.filename, limits)
+        return super().reweighing(limits, file)
 
 
 _ANSWERS: dict[str, Any] = {
@@ -59,12 +67,14 @@ async def calibrate(
     service = runtime.service
 
     def make() -> Version:
+        shift = body.reweighing(service.settings)
         with labelled_source(service, name, version, body) as (source, picked):
-            return use_case.calibrate(service, name, version, source, body, receipt, picked)
+            return use_case.calibrate(service, name, version, source, body, receipt, picked, shift)
 
     def try_out() -> Response:
+        shift = body.reweighing(service.settings)
         with labelled_source(service, name, version, body) as (source, picked):
-            report = dry_run(service, name, version, source, body, picked)
+            report = dry_run(service, name, version, source, body, picked, shift)
         return Response(to_json(report), media_type="application/json")
 
     if body.dry_run:

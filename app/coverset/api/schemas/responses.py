@@ -14,6 +14,7 @@ from coverset.conformal import guarantees
 from coverset.conformal.calibrator import Guarantee
 from coverset.conformal.fitting import FLOOR_PROBABILITY
 from coverset.conformal.options import Method
+from coverset.conformal.shift import Shift
 from coverset.conformal.spec import Auto, CalibrationSpec
 from coverset.errors import ResultWarning
 from coverset.fields import all_optional
@@ -75,6 +76,9 @@ class Version(_AsTuned):
     remote: RemoteDetail | None = None
     method: Method | None = None
     n: int | None = Field(None, description="The number of calibration scores.")
+    shift: Shift | None = None
+    target_n: int | None = Field(None, description="For `shift`, the rows of its target.")
+    effective_n: int | None = Field(None, description="What the reweighed scores count for.")
     threshold: float | None = Field(None, description="τ, where there is a single finite one.")
     mean_size: float | None = Field(None, description="Of the calibration rows' own sets.")
     guarantee: Guarantee | None = None
@@ -133,6 +137,9 @@ def _calibration_fields(
         "pooled_labels": options.rare_labels and [classes[at] for at in calibration.pooled],
         "method": method,
         "n": calibration.n,
+        "shift": calibration.shift,
+        "target_n": calibration.target_n,
+        "effective_n": calibration.effective_n,
         "threshold": calibration.threshold,
         "mean_size": calibration.profile.mean_size,
         "guarantee": Guarantee(method, options.scope, target, calibration.proven),

@@ -36,7 +36,7 @@ def judge(
     names: Sequence[Any],
 ) -> Verdict:
     """Strata past `names` are those that the calibration lacked. Negative ones have no promise."""
-    target, n = guarantees.target_coverage(alpha), calibration.n
+    target, n = guarantees.target_coverage(alpha), calibration.effective_n
     whole = np.zeros(len(covered), np.int64)
     below = strata_below(covered, whole, target)
     at_fault = beyond_luck(
@@ -46,10 +46,8 @@ def judge(
     if strata is not None:
         covered, strata = covered[strata >= 0], np.minimum(strata[strata >= 0], len(names))
         names = [*names, None]
-        sizes, ranks = (
-            np.append(calibration.stratum_sizes, 0),
-            np.append(calibration.ranks(alpha), 1),
-        )
+        sizes, ranks = calibration.as_if_unweighted(alpha)
+        sizes, ranks = np.append(sizes, 0), np.append(ranks, 1)
         short = strata_below(covered, strata, target)
         failing = beyond_luck(covered, strata, short, sizes, ranks)
     is_broken, is_short = len(at_fault) or len(failing), len(below) or len(short)

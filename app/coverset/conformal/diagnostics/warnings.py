@@ -31,6 +31,8 @@ def short_strata(
     if strata.noun:
         short = [names[at] for at in own.tolist()]
         where = f"there are fewer for the {strata.noun} {quote_some(short)}"
+    if calibration.weighting:
+        where = f"{where if strata.noun else 'there are fewer'}, at their weights"
     needed = guarantees.rows_needed(alpha, calibration.confidence)
     message = f"At alpha {alpha:g}, {needed} rows are needed and {where}, so {strata.when_short}."
     return (ResultWarning("too_few_rows", message),)

@@ -8,7 +8,7 @@ import { optionFields } from "./options.js";
 
 const HEADER_BYTES = 2 ** 16;
 // The first two have their own controls, the next two take a value per row, and a dry run has no page.
-const NOT_OFFERED = ["file", "label_column", "u", "groups", "weights", "dry_run"];
+const NOT_OFFERED = ["file", "label_column", "u", "groups", "weights", "dry_run", "shift", "target", "target_file"];
 const ALWAYS_SHOWN = ["alpha", "estimator", "mode", "activate", "by"];
 const FILE_OPTIONS = ["header", "decimal", "sheet", "encoding"];
 
