@@ -63,7 +63,7 @@ class AlarmCheck:
             new = self._database.insert(alarms).values(version=uid, raised=False, stamp=0, **lease)
             connection.execute(new.on_conflict_do_update(index_elements=["version"], set_=lease))
         started = time.thread_time()
-        report = self._monitor.report(version)
+        report = self._monitor.report(version, with_drift=False)
         # The first check loads libraries, so its cost says nothing of the next one's.
         cost, self._warm = time.thread_time() - started if self._warm else 0, True
         rest = min(cost * _REST_FACTOR, _LONGEST_REST_SECONDS)

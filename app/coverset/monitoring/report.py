@@ -90,7 +90,7 @@ class Monitor:
         self._watches: dict[str, DriftWatch] = {}
         self._logs: dict[str, LabelLog] = {}
 
-    def report(self, version: Version) -> MonitorReport:
+    def report(self, version: Version, *, with_drift: bool = True) -> MonitorReport:
         if (calibration := version.record.calibration) is None:
             raise NotCalibrated(f"There is nothing to monitor: {version} is not calibrated.")
         fresh = LabelLog(self._registry.blobs, calibration, version.record.box.classes)
@@ -104,8 +104,10 @@ class Monitor:
                     log.catch_up(connection, ledger, ledger.served - kept.rows)
             found, labelled = log.findings(), log.n_labelled
             audited, audits_due, audits_labelled = log.audit_counts()
-        watch = DriftWatch(self._registry, self._cache, version, calibration)
-        drift = self._watches.setdefault(version.uid, watch).look(ledger, kept.rows)
+        drift = Drift()
+        if with_drift:
+            watch = DriftWatch(self._registry, self._cache, version, calibration)
+            drift = self._watches.setdefault(version.uid, watch).look(ledger, kept.rows)
 
         overall, usual_size = found.overall, calibration.profile.mean_size
         errors, singletons = found.decided_errors, found.singleton_errors
