@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import murmurhash3_32
 
 from coverset.blackbox.sklearn.steps import Calendar, Ngrams
 from coverset.blackbox.sklearn.training.fitted_schema import fitted_schema
@@ -56,6 +57,31 @@ def test_each_reads_text_with_gaps_beside_other_columns(recipe):
     frame = {"note": notes, "blank": [None] * 120, "size": [1.0, np.nan, -2] * 40, "shop": "a"}
     _, right = learn(recipe, frame, ["text", "text", "number", "category"], labels, 100)
     assert right.all()
+
+
+@pytest.mark.parametrize("name", ["random_forest", "svc", "knn"])
+def test_a_temperature_can_be_tried_on_sparse_text(name):
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=260)
+    words = np.array([["late", "lost", "the", "card"], ["fee", "rate", "the", "card"]])
+    notes = [" ".join(random.choice(words[label], 4)) for label in labels]
+    _, right = learn(Recipe(name), {"note": notes}, ["text"], labels, 200)
+    assert right.mean() > 0.85
+
+
+def test_text_that_does_not_help_leaves_auto_on_the_compiled_engine():
+    random = np.random.default_rng(0)
+    labels = np.arange(300) % 2
+    frame = {"note": random.choice(["no news", "all well"], 300), "x": random.normal(4 * labels)}
+    member, right = learn(Recipe("auto"), frame, ["text", "number"], labels, 250)
+    assert member.obstacle is None
+    assert right.mean() > 0.9
+
+
+def test_stored_ngrams_keep_their_hashes():
+    stored = [Ngrams(unit, 9).fit(["A"]).hashes_.tolist() for unit in ("words", "characters")]
+    expected = [["a"], [" a", "a ", " a "]]
+    assert stored == [sorted([0, *(abs(murmurhash3_32(g)) % 2**30 for g in e)]) for e in expected]
 
 
 @pytest.mark.parametrize("name", ["auto", "logistic_regression", "gradient_boosting"])

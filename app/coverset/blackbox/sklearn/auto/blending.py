@@ -65,8 +65,8 @@ def best_floor(probabilities: Floats, labels: Ints, row_weights: Floats) -> floa
 
 def select(
     scores: Sequence[Floats], labels: Ints, row_weights: Floats, prior: Floats
-) -> tuple[list[int], Floats]:
-    """The learners that earn their place, and their weights."""
+) -> tuple[list[int], Floats, float]:
+    """The learners that earn their place, their weights, and their loss."""
 
     def fit(chosen: list[int]) -> tuple[Floats, float]:
         return fit_weights([scores[at] for at in chosen], labels, row_weights, prior)
@@ -78,7 +78,7 @@ def select(
         their_weights, their_loss = fit(fewer)
         if their_loss < loss * (1 + _LEAST_GAIN):
             kept, weights, loss = fewer, their_weights, their_loss
-    return kept, weights[:-1]
+    return kept, weights[:-1], loss
 
 
 def best_levelling(

@@ -21,16 +21,23 @@ from coverset.tables.schema import Schema
 
 _MOST_NGRAMS = 100_000
 _MOST_COEFFICIENTS = 4_000_000
+# In log loss. Reading text makes every request far slower.
+_LEAST_GAIN_OF_TEXT = 0.015
 
 
 def fit_auto(
     schema: Schema, given: Any, lesson: Lesson, classes: NDArray[Any]
 ) -> tuple[Blend, dict[str, float]]:
     """The blend, and each learner's share in it."""
-    candidates = list(_candidates(schema, given, lesson))
+    readers, others = list(_of_text(schema, given, lesson)), list(_of_table(schema, given, lesson))
+    candidates = others + readers
     prior = np.log(np.bincount(lesson.labels, lesson.weights))
     labels, row_weights = lesson.labels[lesson.judged], lesson.weights[lesson.judged]
-    kept, weights = select([each.scores for each in candidates], labels, row_weights, prior)
+    kept, weights, loss = select([each.scores for each in candidates], labels, row_weights, prior)
+    if readers and others:
+        without_text = select([each.scores for each in others], labels, row_weights, prior)
+        if without_text[2] < loss + _LEAST_GAIN_OF_TEXT:
+            kept, weights, _ = without_text
     chosen = [candidates[at] for at in kept]
     members = [Pipeline(each.steps) for each in chosen]
     total = np.tensordot(weights, [each.scores for each in chosen], 1)
@@ -42,23 +49,26 @@ def fit_auto(
     return blend.adopt(given, classes), dict(shares)
 
 
-def _candidates(schema: Schema, given: Any, lesson: Lesson) -> Iterator[Candidate]:
-    def after(steps: list[Any], *found: Candidate) -> list[Candidate]:
-        return [replace(each, steps=[*steps, *each.steps]) for each in found]
+def _after(steps: list[Any], *found: Candidate) -> list[Candidate]:
+    return [replace(each, steps=[*steps, *each.steps]) for each in found]
 
-    has_text = bool(positions(schema, "text"))
-    if has_text:
+
+def _of_text(schema: Schema, given: Any, lesson: Lesson) -> Iterator[Candidate]:
+    if positions(schema, "text"):
         ngrams = min(_MOST_NGRAMS, _MOST_COEFFICIENTS // lesson.n_classes)
         steps, x = _prepared(preparation(schema, _squashing(), ngrams, sparse=True), given)
-        yield from after(steps, learners.linear_svc(x, lesson), learners.naive_bayes(x, lesson))
-    if has_text and not positions(schema, "number", "category", "date"):
+        yield from _after(steps, learners.linear_svc(x, lesson), learners.naive_bayes(x, lesson))
+
+
+def _of_table(schema: Schema, given: Any, lesson: Lesson) -> Iterator[Candidate]:
+    if not positions(schema, "number", "category", "date"):
         return
     steps, x = _prepared(preparation(schema, []), given)
     seconds = budget(x, lesson)
     forest = learners.extra_trees(x, lesson, 0.3 * seconds)
-    yield from after(steps, forest, *learners.gradient_boosting(x, lesson, 0.2 * seconds))
+    yield from _after(steps, forest, *learners.gradient_boosting(x, lesson, 0.2 * seconds))
     steps, x = _prepared(preparation(schema, _squashing()), given)
-    yield from after(
+    yield from _after(
         steps,
         *learners.logistic_regression(x, lesson),
         *kernel_ridge(x, lesson, forest.steps[-1][1], 0.15 * seconds),
