@@ -73,6 +73,7 @@ class Settings(Limits):
     admin_keys: CommaList = Field(default=(), repr=False)
     predict_keys: CommaList = Field(default=(), repr=False)
     allowed_hosts: CommaList = ()
+    trusted_packages: CommaList = ()
     remote_hosts: CommaList = ()
     remote_timeout_seconds: PositiveFloat = 30
     webhook_url: HttpUrl | None = Field(default=None, repr=False)

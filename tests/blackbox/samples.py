@@ -1,6 +1,8 @@
 """Small data sets, and the way from a pandas frame to a table."""
 
+import tempfile
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -86,3 +88,11 @@ def refit(model, rows, labels, trains, seed=0):
     classes = tuple(names.tolist())
     members = fit_members(template, table, codes, classes, trains, seed)
     return schema, answers(members, table, classes)
+
+
+def saved(model, suffix):
+    """A booster's own file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"model.{suffix}")
+        getattr(model, "booster_", model).save_model(str(path))
+        return path.read_bytes()

@@ -46,6 +46,14 @@ def test_late_labels_take_the_place_of_a_file(server, run, name):
     assert "--from-feedback" in run(f"fit {name} fresh.csv -l fault --latest 3", 2).stderr
 
 
+def test_a_versions_rows_take_the_place_of_a_file(server, run, name):
+    probabilities_model(server, name, n=70)
+    assert json.loads(run(f"calibrate {name} --from-version 2 --json").stdout)["n"] == 70
+    assert "not_refittable" in run(f"fit {name} --from-version 2", 1).stderr
+    for other in ("--from-feedback", "fresh.csv -l fault"):
+        run(f"calibrate {name} --from-version 2 {other}", 2)
+
+
 @pytest.mark.parametrize(
     ("flags", "sent"),
     [

@@ -1,6 +1,7 @@
 """Convert a scikit-learn model to a skops file. Shared by the server and the client."""
 
 import copy
+import sys
 import zipfile
 from collections.abc import Iterator
 from typing import Any
@@ -35,6 +36,10 @@ def to_skops(estimator: Any) -> bytes:
         for part in list(parts(estimator)):
             for name, value in _repairs(part).items():
                 setattr(part, name, value)
+    if "pandas" in sys.modules:
+        from coverset_client.pandas_parts import without_pandas
+
+        estimator = without_pandas(estimator)
     # Trees shrink several times over, and quickly. Arrays of floats do neither.
     has_trees = any(type(part).__name__ in _TREES for part in held)
     compression = zipfile.ZIP_DEFLATED if has_trees else zipfile.ZIP_STORED
@@ -65,7 +70,8 @@ def parts(root: Any) -> Iterator[Any]:
 
 def _repairs(part: Any) -> dict[str, Any]:
     """Equivalents for the attributes that skops cannot write, or that would not be safe to read."""
-    if not isinstance(part, BaseEstimator):
+    # Another package's step may need its Series as a Series.
+    if not isinstance(part, BaseEstimator) or not type(part).__module__.startswith("sklearn."):
         return {}
     state = vars(part)
     repairs = {

@@ -75,6 +75,8 @@ class CalibrateOptions(TypedDict, total=False):
     "In place of `rows`, for the kinds probabilities and logits: each row's scores by label, of which some may be left out. `records` then holds any columns to group by."
     from_feedback: Mapping[str, Any] | None
     "In place of rows and labels: served rows that have late labels."
+    from_version: int | None
+    "In place of rows and labels: those that this version stores."
     alpha: float | None
     "The share of sets that may miss their true label. By default, 0.1."
     score: Literal["aps", "lac", "raps", "saps", "top_k"] | Literal["auto"] | None
@@ -129,6 +131,8 @@ class RefitOptions(TypedDict, total=False):
     columns: Sequence[str] | None
     from_feedback: Mapping[str, Any] | None
     "In place of rows and labels: served rows that have late labels."
+    from_version: int | None
+    "In place of rows and labels: those that this version stores."
     alpha: float | None
     "The share of sets that may miss their true label. By default, 0.1."
     score: Literal["aps", "lac", "raps", "saps", "top_k"] | Literal["auto"] | None

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from coverset.blackbox.remote.endpoint import CREDENTIAL_PREFIX, Layout, WireProtocol, WireType
-from coverset.errors import InvalidInput, quote
+from coverset.errors import InvalidInput, quote, quote_some
 from coverset.fields import Many, NotBoolean, Options, PositiveCount, StrictLabel
 from coverset.settings import Limits
 from coverset.tables.schema import Label, spell
@@ -75,3 +75,21 @@ def check_classes(classes: Sequence[Label], limits: Limits) -> None:
         raise InvalidInput(f"Two classes are both spelt {quote(spelling)}. Name each one once.")
     if any(not spell(label).strip() for label in classes):
         raise InvalidInput("A class has an empty name, which a file could not hold. Name it.")
+
+
+def named_classes(own: Sequence[Label], given: Sequence[Label] | None) -> tuple[Label, ...]:
+    """The labels of an uploaded model's outputs: its `own`, or those `given` for its codes."""
+    if given is None:
+        return tuple(own)
+    if len(given) != len(own):
+        raise InvalidInput(
+            f"`classes` has {len(given):,} labels, but the model has {len(own):,} classes. Give "
+            "one for each, in the order of its outputs."
+        )
+    spellings = list(map(spell, own))
+    if spellings not in (list(map(str, range(len(own)))), list(map(spell, given))):
+        raise InvalidInput(
+            f"The model has labels of its own ({quote_some(spellings)}). `classes` is for one "
+            "that knows only 0, 1, 2 and so on: leave it out."
+        )
+    return tuple(given)

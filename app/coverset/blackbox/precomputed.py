@@ -8,7 +8,7 @@ from coverset.tables.read.multi_label import NOT_SERVED
 from coverset.tables.table import Table
 
 # Wide enough for float16, bfloat16 and three equal shares rounded to 0.33.
-_SUM_TOLERANCE = 0.0201
+SUM_TOLERANCE = 0.0201
 
 
 @kernel
@@ -33,7 +33,7 @@ def _normalise(values: Floats, out: Floats, logits: bool) -> int:
             total += out[row, label]
         if not (total > 0 and (logits or given.min() >= 0)):
             return row
-        if not (logits or abs(total - 1) <= _SUM_TOLERANCE or _is_rounded(given, total)):
+        if not (logits or abs(total - 1) <= SUM_TOLERANCE or _is_rounded(given, total)):
             return row
         for label in range(n_classes):
             out[row, label] /= total
@@ -55,10 +55,10 @@ def as_probabilities(values: Floats, n_classes: int, *, logits: bool) -> Floats:
 
 
 def _likely_cause(given: Floats, rows: Floats) -> str:
-    if given.min() >= 0 and abs(given.sum() - 100) <= 100 * _SUM_TOLERANCE:
+    if given.min() >= 0 and abs(given.sum() - 100) <= 100 * SUM_TOLERANCE:
         return "Divide percentages by 100."
     # Sigmoids seldom sum to 1, so a short row among rows that do holds none.
-    odd_one = given.sum() < 1 and np.mean(np.abs(rows.sum(axis=1) - 1) <= _SUM_TOLERANCE) >= 0.5
+    odd_one = given.sum() < 1 and np.mean(np.abs(rows.sum(axis=1) - 1) <= SUM_TOLERANCE) >= 0.5
     if given.min() < 0 or given.max() > 1 or odd_one:
         return "For raw scores or log-probabilities, register the model as `logits`."
     top_k = "If labels were left out, list only the others in `outputs`. " * bool(given.sum() < 1)

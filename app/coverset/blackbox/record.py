@@ -4,10 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
+from coverset.blackbox.onnx.signature import Signature
 from coverset.blackbox.remote.endpoint import Endpoint
 from coverset.tables.schema import Label, Schema
 
-BoxKind = Literal["sklearn", "probabilities", "logits", "remote"]
+BoxKind = Literal["sklearn", "probabilities", "logits", "remote", "onnx"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class BoxRecord:
     # The unfitted clone of an uploaded model that it was fitted from.
     template_blob: str | None = None
     remote: Endpoint | None = None
+    onnx_blob: str | None = None
+    onnx: Signature | None = None
 
     @property
     def obstacle(self) -> str | None:
@@ -59,5 +62,5 @@ class BoxRecord:
 
     @property
     def blobs(self) -> set[str]:
-        own = {blob for blob in (self.probe_blob, self.training_blob, self.template_blob) if blob}
-        return own.union(*(part.blobs for part in self.parts))
+        own = (self.probe_blob, self.training_blob, self.template_blob, self.onnx_blob)
+        return {blob for blob in own if blob}.union(*(part.blobs for part in self.parts))

@@ -10,6 +10,7 @@ from coverset.arrays import Floats
 from coverset.blackbox.base import BlackBox, Locator
 from coverset.blackbox.kinds import KINDS
 from coverset.blackbox.outputs.unlisted import true_labels_unlisted
+from coverset.blackbox.record import BoxRecord
 from coverset.conformal import CalibrationSpec, Calibrator
 from coverset.conformal.alternatives import needlessly_large
 from coverset.conformal.fitting import FitArguments, check_shift, require_rows
@@ -37,6 +38,7 @@ from coverset.tables.source import Reading, Source
 class Upload:
     """Labelled rows, read for one black box, and the spec to calibrate it by."""
 
+    box: BoxRecord
     spec: CalibrationSpec
     reading: Reading
     rows: LabelledRows
@@ -59,7 +61,10 @@ def read_upload(
     options: CalibrationOptions,
     picked_labels: bool = False,
 ) -> Upload:
-    spec, schema = resolve_spec(options, predecessor), base.box.schema
+    box = base.box
+    if base.calibration is None:
+        box = replace(box, schema=KINDS[box.kind].first_schema(box, source))
+    spec, schema = resolve_spec(options, predecessor), box.schema
     if spec.group_by is not None:
         schema = with_column(schema, spec.group_by, source, (predecessor or base).schema)
     schema = with_usual_names(schema, source, base.schema)
@@ -68,7 +73,7 @@ def read_upload(
         groups = groups_of(reading.table, spec.group_by).codes if spec.group_by else None
         strata = reading.labels if spec.scope in ("label", "label_max") else groups
         reading.warnings += true_labels_unlisted(reading, spec.alpha, strata)
-    return Upload(spec, reading, labelled_rows(reading, spec), picked_labels)
+    return Upload(box, spec, reading, labelled_rows(reading, spec), picked_labels)
 
 
 def with_calibration(
@@ -176,7 +181,7 @@ def candidate(
     def locate(row: int) -> str:
         return "a stored row" if row < n_stored else upload.reading.locate(row - n_stored)
 
-    box, renewed = base.record.box, None
+    box, renewed = upload.box, None
     # An append needs the same model as before: a new one may have been trained on the stored rows.
     if not append:
         renewed = KINDS[box.kind].renew(box, upload.rows.table, locate, draft, service.settings)

@@ -4,7 +4,6 @@ import re
 import time
 import tomllib
 from collections.abc import Callable, Iterable
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,10 +12,10 @@ import xxhash
 from pydantic import Field, ValidationError
 from pydantic_core import to_json
 
-from coverset.blackbox.kinds.sklearn import draft_upload
-from coverset.blackbox.sklearn.upload.sandbox import inspect_trusted
+from coverset.blackbox.kinds import kind_of_file
+from coverset.blackbox.sklearn.upload.sandbox import unpickle
 from coverset.errors import CoversetError, InvalidInput, ResultWarning, Unavailable
-from coverset.fields import explain
+from coverset.fields import Many, StrictLabel, explain
 from coverset.jobs.queue import UNFINISHED, Job
 from coverset.registry import history
 from coverset.registry.idempotency import Receipt
@@ -59,6 +58,7 @@ class _Data(FileOptions):
 
 class _Fitted(_Data, ActivationOptions, ShiftOptions):
     model: str
+    classes: Many[StrictLabel] | None = None
     target_file: str | None = None
 
 
@@ -130,17 +130,25 @@ def _import_version(
     else:
         source = manifest.open(data, manifest.file, settings)
     if isinstance(manifest, _Fitted):
-        admit = partial(draft_upload, model=inspect_trusted(folder / manifest.model, settings))
+        model, classes = _model_file(folder / manifest.model, settings), manifest.classes
         file = None
         if manifest.target_file:
             file = open_target(manifest, target, manifest.target_file, settings)
         reweighing = manifest.reweighing(settings, file)
         version = register_model(
-            service, name, admit, source, manifest, receipt, inherit=False, reweighing=reweighing
+            *(service, name, model, classes, source, manifest, receipt),
+            inherit=False,
+            reweighing=reweighing,
         )
         _log_if_held_back(path, not_moved(version))
         return None
     return submit_refit(service, name, None, source, manifest, receipt, inherit=False), receipt
+
+
+def _model_file(path: Path, limits: Limits) -> bytes:
+    """The operator's own file may also be a pickle."""
+    data = path.read_bytes()
+    return data if path.suffix == ".skops" or kind_of_file(data) else unpickle(path, limits)
 
 
 def _meaning(manifest: _Data, as_written: dict[str, Any]) -> bytes:

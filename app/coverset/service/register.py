@@ -1,11 +1,10 @@
 """Adding black boxes, and pointing aliases at versions."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import replace
 
-from coverset.blackbox.base import BlackBox
 from coverset.blackbox.declaration import Declaration, check_classes
-from coverset.blackbox.kinds import KINDS
-from coverset.blackbox.record import BoxRecord
+from coverset.blackbox.kinds import KINDS, admit_upload
 from coverset.registry.idempotency import Receipt
 from coverset.registry.records import Version, VersionRecord
 from coverset.service.activation import activation
@@ -15,6 +14,7 @@ from coverset.service.lineage import base_of_upload
 from coverset.service.options import ActivationOptions, carried_training
 from coverset.service.target import Reweighing
 from coverset.storage.blobs import Draft
+from coverset.tables.schema import Label
 from coverset.tables.source import Source
 
 
@@ -30,17 +30,20 @@ def register_declared(
 def register_model(
     service: Service,
     name: str,
-    admit: Callable[[Draft], tuple[BoxRecord, BlackBox]],
+    model: bytes,
+    classes: Sequence[Label] | None,
     source: Source | None,
     options: ActivationOptions,
     receipt: Receipt | None = None,
     inherit: bool = True,
     reweighing: Reweighing | None = None,
 ) -> Version:
-    """Add the fitted model that `admit` checks and drafts. Calibrate it on `source`, if any."""
+    """Add the fitted model in a file. Calibrate it on `source`, if any."""
     base, draft = base_of_upload(service.registry, name), Draft()
     predecessor = base.predecessor if inherit else None
-    box, engine = admit(draft)
+    if classes is not None:
+        check_classes(classes, service.settings)
+    box, engine = admit_upload(model, classes, draft, service.settings)
     check_classes(box.classes, service.settings)
     record = VersionRecord(box, training=carried_training(predecessor, box))
     if source is None:
@@ -48,7 +51,7 @@ def register_model(
     upload = read_upload(record, predecessor, source, options).reweighed(
         service, record, reweighing
     )
-    locate = upload.reading.locate
+    record, locate = replace(record, box=upload.box), upload.reading.locate
     record, _ = calibrate_engine(record, draft, service.settings, engine, upload, locate)
     activate = activation(service, name, options.activate, base.live_moved_at, record, upload.rows)
     return service.registry.publish(name, record, draft, activate=activate, receipt=receipt)

@@ -82,6 +82,9 @@ class Source(Protocol):
     def take_groups_from(self, name: str) -> None:
         """Before any reading: make this column the groups and no feature, if the rows have it."""
 
+    def sent_names(self, schema: Schema) -> Sequence[str]:
+        """What the sender calls its columns, if anything."""
+
     def take_weights(self, listed: Sequence[float] | None, column: str | None) -> None:
         """Before any reading: weigh the rows by `listed`, or else by `column` if they have it.
         That column is no feature either way."""

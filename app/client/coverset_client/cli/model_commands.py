@@ -23,6 +23,9 @@ OptionalLabels = Annotated[str | None, LABEL_COLUMN]
 FromFeedback = Annotated[
     bool, Option("--from-feedback", help="In place of a file: served rows that have late labels.")
 ]
+FromVersion = Annotated[
+    int | None, Option(help="In place of a file: the rows that this version stores.")
+]
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -35,8 +38,8 @@ def _with_source(
     file: object, labels: str | None, from_feedback: bool, options: dict[str, Any]
 ) -> dict[str, Any]:
     """The options, with those of the window moved into `from_feedback`."""
-    if (file is not None) == from_feedback:
-        raise BadParameter("Give a file of rows or --from-feedback: one of the two.")
+    if (file is not None) + from_feedback + (options["from_version"] is not None) != 1:
+        raise BadParameter("Give one of: a file of rows, --from-feedback or --from-version.")
     _check_labelled(file, labels)
     given = {name: value for name, value in options.items() if value is not None}
     window = {name: given.pop(name) for name in flags.FROM_FEEDBACK if name in given}
@@ -74,11 +77,12 @@ def fit(
     file: OptionalTable = None,
     labels: OptionalLabels = None,
     from_feedback: FromFeedback = False,
+    from_version: FromVersion = None,
     wait: Annotated[bool, Option(help="Wait for the job to end.")] = True,
     **options: Any,
 ) -> None:
     """Fit and calibrate a model from a table."""
-    options = _with_source(file, labels, from_feedback, options)
+    options = _with_source(file, labels, from_feedback, options | {"from_version": from_version})
     with working("Sending"):
         job = session.client.start_refit(name, file, labels, **options)
     if wait:
@@ -125,13 +129,14 @@ def calibrate(
     file: OptionalTable = None,
     labels: OptionalLabels = None,
     from_feedback: FromFeedback = False,
+    from_version: FromVersion = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Store nothing; compare the result with live.")
     ] = False,
     **options: Any,
 ) -> None:
     """Make a new version from rows that the model has never seen."""
-    options = _with_source(file, labels, from_feedback, options)
+    options = _with_source(file, labels, from_feedback, options | {"from_version": from_version})
     if "target" in options:
         try:
             options["target"] = json.loads(options["target"])

@@ -1,21 +1,21 @@
 """Models, versions and aliases."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
+import msgspec
 from fastapi import File, Path, Response, UploadFile
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from coverset.api.routing import ModelName, Retry, new_router
 from coverset.api.runtime import Running
 from coverset.api.schemas import responses
 from coverset.api.schemas.requests import ColumnOption, Draws, example
 from coverset.blackbox.declaration import Declaration
-from coverset.blackbox.kinds.sklearn import draft_upload
-from coverset.blackbox.sklearn.upload.sandbox import inspect_model
 from coverset.errors import InvalidInput
-from coverset.fields import Count
+from coverset.fields import Count, Many, StrictLabel
 from coverset.registry import history, queries, records
 from coverset.service import register
 from coverset.service.activation import not_moved
@@ -41,8 +41,30 @@ class NewVersion(history.Noted, Declaration):
     )
 
 
+def _typed_labels(fields: object) -> object:
+    """A form holds only text: one JSON array, or a field for each label."""
+    if not isinstance(fields, list) or not all(isinstance(field, str) for field in fields):
+        return fields
+    if len(fields) == 1:
+        try:
+            return msgspec.json.decode(fields[0], type=list[str | int | float | bool])
+        except msgspec.DecodeError:
+            raise ValueError('it must be a JSON array of labels, such as ["cat", "dog"]') from None
+    for kind in (int, float, bool):
+        with suppress(msgspec.DecodeError):
+            return [msgspec.json.decode(field, type=kind) for field in fields]
+    return fields
+
+
 class ModelUpload(ActivationOptions, FileOptions):
-    model: UploadFile = Field(description="A fitted scikit-learn classifier, saved by skops.")
+    model: UploadFile = Field(
+        description="A fitted classifier: a skops, XGBoost, LightGBM, CatBoost or ONNX file."
+    )
+    classes: Annotated[Many[StrictLabel] | None, BeforeValidator(_typed_labels)] = Field(
+        None,
+        description="For a model that knows only 0, 1, 2 and so on: its labels, in that order. "
+        "One JSON array keeps their types.",
+    )
     file: UploadFile | None = Field(None, description="Labelled rows to calibrate on at once.")
     label_column: ColumnOption = None
     u: Draws = None
@@ -111,9 +133,10 @@ async def create_version_file(
     receipt: Retry,
     response: Response,
 ) -> responses.Version:
-    """Upload a fitted scikit-learn model. With `file`, it is calibrated in the same step."""
+    """Upload a fitted model. With `file`, it is calibrated in the same step."""
     limits, file = runtime.settings, form.file
-    given = {field for field, value in form if value is not None} - {"model", "activate", "note"}
+    given = {field for field, value in form if value is not None}
+    given -= {"model", "classes", "activate", "note"}
     if given and file is None:
         raise InvalidInput(f"`{min(given)}` applies to a calibration, which needs a `file`.")
 
@@ -121,11 +144,9 @@ async def create_version_file(
         source = (
             form.open(file.file.read(), file.filename, limits, file.content_type) if file else None
         )
+        model = form.model.file.read()
         return register.register_model(
-            runtime.service,
-            name,
-            lambda draft: draft_upload(draft, inspect_model(form.model.file.read(), limits)),
-            *(source, form, receipt),
+            runtime.service, name, model, form.classes, source, form, receipt
         )
 
     return await created(runtime, name, receipt, response, upload, form.note)

@@ -10,10 +10,11 @@ from pydantic import Field, SkipValidation, field_validator
 
 from coverset.blackbox.outputs.source import JsonOutputs, with_outputs
 from coverset.errors import InvalidInput, RowsAlreadyStored, RowsSeenInTraining
-from coverset.fields import Many, Options, StrictLabel
+from coverset.fields import Many, Options, PositiveCount, StrictLabel
 from coverset.monitoring.recorder import LONGEST_ID
 from coverset.service.context import Service
 from coverset.service.from_feedback import FromFeedback, feedback_source
+from coverset.service.from_version import version_source
 from coverset.settings import Limits
 from coverset.tables.read.files.options import FileOptions
 from coverset.tables.read.files.packed import unpack
@@ -107,6 +108,9 @@ class JsonRowsOrFeedback(JsonRows):
     from_feedback: FromFeedback | None = Field(
         None, description="In place of rows and labels: served rows that have late labels."
     )
+    from_version: PositiveCount | None = Field(
+        None, description="In place of rows and labels: those that this version stores."
+    )
 
 
 class FileRows(FileOptions):
@@ -128,6 +132,13 @@ class LabelledFileRows(FileRows):
     label_column: str = Field(description="A name, or a position from 1.")
 
 
+def _refuse_rows(body: JsonRowsOrFeedback, origin: str, *others: str) -> None:
+    fields = (*JsonRowsOrOutputs.model_fields, "labels", "groups", "group_column", "u", *others)
+    for field in (*fields, "weights", "weight_column"):
+        if getattr(body, field, None) is not None:
+            raise InvalidInput(f"`{origin}` brings its own rows. Leave out `{field}`.")
+
+
 @contextmanager
 def labelled_source(
     service: Service, name: str, selector: str | None, body: JsonRowsOrFeedback | LabelledFileRows
@@ -135,14 +146,17 @@ def labelled_source(
     """The rows to make a version from, and whether their labels may have been picked."""
     if isinstance(body, LabelledFileRows):
         yield body.source(service.settings), False
+    elif body.from_version is not None:
+        _refuse_rows(body, "from_version", "from_feedback")
+        yield version_source(service, name, selector, body.from_version, body)
     elif body.from_feedback is None:
         if body.labels is None:
-            raise InvalidInput("`labels`: It is required, unless the rows come `from_feedback`.")
+            raise InvalidInput(
+                "`labels`: It is required, unless the rows come `from_feedback` or `from_version`."
+            )
         yield body.source(service.settings), False
     else:
-        for field in (*JsonRowsOrOutputs.model_fields, "labels", "groups", "group_column", "u"):
-            if getattr(body, field, None) is not None:
-                raise InvalidInput(f"`from_feedback` brings its own rows. Leave out `{field}`.")
+        _refuse_rows(body, "from_feedback")
         try:
             yield feedback_source(service, name, selector, body.from_feedback, body)
         except (RowsSeenInTraining, RowsAlreadyStored) as error:

@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
-import numpy as np
 
 from coverset.blackbox.base import BlackBox, Inspected, Member
 from coverset.blackbox.batching import Batching
+from coverset.blackbox.boosters.formats import library_of_file
 from coverset.blackbox.compiled.engine import CompiledModels
 from coverset.blackbox.compiled.instructions import PROGRAM_FORMAT
-from coverset.blackbox.kinds.base import Kind, draft_probe, read_probe
+from coverset.blackbox.kinds.base import PROBE_ROWS, WAY_BACK, Kind, check_probe, draft_probe
 from coverset.blackbox.record import BoxRecord, Part
-from coverset.errors import Unavailable
+from coverset.blackbox.sklearn.upload.sandbox import inspect_model
+from coverset.errors import CoversetError, IncompatibleModel, Unavailable, UnsafeModel
 from coverset.settings import Settings
 from coverset.storage.blobs import Blobs, Draft
+from coverset.tables.schema import Label
 
-PROBE_ROWS = 16
 # Above what another processor or BLAS changes in a float32 model, far below what moves a set.
 _PROBE_TOLERANCE = 1e-5
 
@@ -26,27 +27,37 @@ class SklearnKind(Kind):
     shares_engines = True
 
     def open(self, box: BoxRecord, blobs: Blobs, settings: Settings) -> BlackBox:
-        engine = open_engine(box, [f for part in box.parts for f in engine_files(blobs, box, part)])
-        if box.probe_blob:
-            rows, probabilities = read_probe(blobs, box.probe_blob)
-            drift = np.abs(engine.probabilities(rows) - probabilities).max()
-            if not drift <= _PROBE_TOLERANCE:
-                raise Unavailable(
-                    f"Its model no longer reproduces its probe rows (off by {drift:.2g}), so its "
-                    "guarantee would be false. Upload or refit it again, or undo the library "
-                    "upgrade."
-                )
+        try:
+            files = [file for part in box.parts for file in engine_files(blobs, box, part)]
+            engine = open_engine(box, files)
+            check_probe(engine, box, blobs, _PROBE_TOLERANCE)
+        except (UnsafeModel, IncompatibleModel) as error:
+            raise Unavailable(f"Its model no longer loads. {error.detail} {WAY_BACK}") from error
+        except CoversetError:
+            raise
+        except Exception as error:
+            raise Unavailable(f"Its model no longer runs: {error!r:.200}. {WAY_BACK}") from error
         return engine
+
+    def recognizes(self, data: bytes) -> bool:
+        return data.startswith(b"PK") or library_of_file(data) is not None
+
+    def admit(
+        self, data: bytes, classes: Sequence[Label] | None, draft: Draft, settings: Settings
+    ) -> tuple[BoxRecord, BlackBox]:
+        return draft_upload(draft, inspect_model(data, settings, classes))
 
     def engine_name(self, box: BoxRecord) -> str:
         return "compiled" if box.obstacle is None else "scikit-learn"
 
     def template_blob(self, box: BoxRecord, blobs: Blobs, draft: Draft) -> str:
-        if box.template_blob:
-            return box.template_blob
-        from coverset.blackbox.sklearn.training.templates import template_of
+        from coverset.blackbox.sklearn.training.templates import Template, reading, template_of
 
-        return draft.add(template_of(read_files(blobs, box.parts[0].skops_blob)[0]))
+        stored = blobs.read(box.template_blob) if box.template_blob else None
+        fitted = b"" if stored else read_files(blobs, box.parts[0].skops_blob)[0]
+        with reading():
+            Template.load(template := stored or template_of(fitted))
+        return box.template_blob or draft.add(template)
 
 
 def draft_upload(draft: Draft, model: Inspected) -> tuple[BoxRecord, BlackBox]:
@@ -94,7 +105,7 @@ def _recompile(box: BoxRecord, skops: bytes) -> bytes:
     reference = SklearnModels([estimator], box.schema, box.classes)
     program, obstacle = compile_checked(estimator, box.schema, box.classes, reference, None)
     if program is None:
-        raise Unavailable(f"Its model no longer compiles: {obstacle}.")
+        raise Unavailable(f"Its model no longer compiles: {obstacle}. {WAY_BACK}")
     return program
 
 

@@ -36,6 +36,7 @@ class OutputsSource:
         self.infer_schema, self.take_groups_from = rest.infer_schema, rest.take_groups_from
         self.take_weights = rest.take_weights
         self.header_names, self.free_names = rest.header_names, rest.free_names
+        self.sent_names = rest.sent_names
 
     def read(
         self, schema: Schema, classes: Sequence[Label] = (), *, new_classes: bool = False

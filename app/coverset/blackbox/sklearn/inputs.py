@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from coverset.tables.table import Table
 
 Form = Literal["array", "frame", "documents", "dicts"]
-Dtype = Literal["float64", "float32", "object", "category", "unread"]
+Dtype = Literal["float64", "float32", "object", "category", "unread", "integer", "boolean"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,10 @@ def _cells(table: Table, position: int, slot: Slot) -> Any:
         levels = pd.Index(slot.levels)
         codes = levels.astype(object).get_indexer(pd.Index(cells, dtype=object))
         return pd.Categorical.from_codes(codes, categories=levels)
+    if slot.dtype in ("integer", "boolean"):
+        # For a step that tells 1 from 1.0 and from True. Any other number stays as it is.
+        kind = int if slot.dtype == "integer" else bool
+        return np.array([kind(c) if c == c and kind(c) == c else c for c in cells.tolist()], object)
     cells = cells.astype(slot.dtype)
     cells[np.isnan(table.values[:, position])] = slot.marker[0] if slot.marker else np.nan
     return cells

@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from coverset.arrays import Floats
 from coverset.blackbox.base import BadRow
-from coverset.blackbox.boosters import LIBRARIES, library_of
+from coverset.blackbox.boosters.wrappers import LIBRARIES, keep_to_one_thread, library_of
 from coverset.blackbox.sklearn.batch_invariance import make_batch_invariant
 from coverset.blackbox.sklearn.inputs import InputFormat
 from coverset.blackbox.sklearn.tracing import trace
@@ -172,11 +172,8 @@ def _is_multilabel(estimator: Any) -> bool:
 
 def run_quietly_on_one_thread(step: Any) -> None:
     state = vars(step)
-    library = library_of(step)
-    if library == "xgboost":
-        step.set_params(n_jobs=1)
-    elif library == "lightgbm":
-        step.set_params(n_jobs=1, verbose=-1)
+    if library_of(step):
+        keep_to_one_thread(step)
     else:
         if state.get("n_jobs") is not None:
             step.n_jobs = 1

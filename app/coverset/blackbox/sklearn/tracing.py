@@ -1,7 +1,6 @@
 """Follow each input column through a fitted model, to the steps that read it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 from numbers import Real
 from typing import Any
@@ -27,49 +26,22 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder
 from sklearn.semi_supervised import SelfTrainingClassifier
 
-from coverset.blackbox.boosters import booster_categories, booster_names, library_of
-from coverset.blackbox.sklearn.inputs import NUMBER, UNREAD, Dtype, Form, InputFormat, Slot
+from coverset.blackbox.boosters.native import NativeModel
+from coverset.blackbox.boosters.wrappers import booster_categories, booster_names, library_of
+from coverset.blackbox.sklearn.foreign.steps import is_foreign, read_foreign
+from coverset.blackbox.sklearn.foreign.trials import find_input
+from coverset.blackbox.sklearn.inputs import Form, InputFormat
 from coverset.blackbox.sklearn.steps import Blend, Ngrams
-from coverset.errors import IncompatibleModel, quote
+from coverset.blackbox.sklearn.uses import Origins, Use, encode
+from coverset.export import parts
 
-# For each column at some point in a model, the input column whose values it still holds.
-Origins = list[int | None]
+# Set on a refitted model: the columns that it got as integers or booleans. They came as objects,
+# so its own record says nothing of that.
+_DTYPES_ATTRIBUTE = "coverset_dtypes_"
 
 _VECTORIZERS = (CountVectorizer, HashingVectorizer, Ngrams)
 _MULTICLASS = OneVsRestClassifier | OneVsOneClassifier | OutputCodeClassifier
 _RESHAPES = (None, np.ravel, np.reshape, np.squeeze)
-
-
-@dataclass
-class Use:
-    """What a model does with one input column."""
-
-    readers: list[int] = field(default_factory=list)
-    # The categories of each encoder that reads it, without the missing one.
-    encodings: list[list[Any]] = field(default_factory=list)
-    text: bool = False
-    # Some of the words that a vectorizer knows.
-    words: list[str] = field(default_factory=list)
-    dtype: Dtype = "float64"
-    # Whether a step needs it as a pandas categorical.
-    categorical: bool = False
-    marker: tuple[Any, ...] = ()
-    # A value that the model met in training, or one near those.
-    typical: Any = None
-
-    @property
-    def categories(self) -> list[Any]:
-        return list(dict.fromkeys(value for known in self.encodings for value in known))
-
-    @property
-    def slot(self) -> Slot:
-        if not self.readers:
-            return UNREAD
-        if self.categorical:
-            return Slot("category", levels=tuple(self.categories))
-        if self.dtype == "float64" and not self.marker:
-            return NUMBER
-        return Slot(self.dtype, self.marker)
 
 
 def members_of(model: Any) -> list[Any]:
@@ -106,11 +78,30 @@ def trace(model: Any) -> tuple[InputFormat, list[Use]]:
     if form == "dicts":
         _read_dicts(entry, dict(zip(names or (), uses, strict=True)))
     else:
-        _Tracer(uses).follow(model, list(range(width)))
+        _Tracer(uses, names).follow(model, list(range(width)))
+    for at, dtype in getattr(model, "__dict__", {}).get(_DTYPES_ATTRIBUTE, ()):
+        uses[at].text, uses[at].dtype = False, dtype
+    _give_examples(model, dict(zip(names or (), uses, strict=False)))
     slots = tuple(use.slot for use in uses)
     if any(slot.dtype == "category" for slot in slots):
         form = "frame"
     return InputFormat(form, slots, names), uses
+
+
+def note_dtypes(model: Any, fitted_on: InputFormat) -> None:
+    dtypes = enumerate(slot.dtype for slot in fitted_on.slots)
+    if exact := [(at, dtype) for at, dtype in dtypes if dtype in ("integer", "boolean")]:
+        setattr(model, _DTYPES_ATTRIBUTE, exact)
+
+
+def _give_examples(model: Any, uses: dict[str, Use]) -> None:
+    """Text that another package's step tidies may reach an encoder that refuses made-up words."""
+    texts = {name: use for name, use in uses.items() if use.text and not use.words}
+    for step in parts(model) if texts else ():
+        if isinstance(step, OneHotEncoder | OrdinalEncoder) and step.handle_unknown == "error":
+            for at, name in enumerate(getattr(step, "feature_names_in_", ())):
+                if name in texts and isinstance(known := step.categories_[at][0], str):
+                    texts[name].only_form = texts[name].only_form or known
 
 
 def input_width(model: Any) -> int:
@@ -122,7 +113,13 @@ def _entry(model: Any) -> Any:
     """The first step that knows the model's input."""
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps if step not in (None, "passthrough")]
-        return next(filter(_knows_input, map(_entry, steps)), model)
+        entries = list(map(_entry, steps))
+        at = next((at for at, entry in enumerate(entries) if _knows_input(entry)), None)
+        if at is None:
+            return model
+        if any(map(is_foreign, steps[:at])) and hasattr(entries[at], "n_features_in_"):
+            return find_input(steps[:at], _names(entries[at]), entries[at].n_features_in_)
+        return entries[at]
     if isinstance(model, FeatureUnion):
         inner = [step for _, step in model.transformer_list if not isinstance(step, str)]
     else:
@@ -153,12 +150,14 @@ def _read_dicts(vectorizer: Any, uses: dict[str, Use]) -> None:
 
 
 class _Tracer:
-    def __init__(self, uses: list[Use]) -> None:
+    def __init__(self, uses: list[Use], names: Sequence[str] | None) -> None:
         self._uses = uses
+        self._names: Sequence[str | None] = names or [None] * len(uses)
 
     def follow(self, step: Any, origins: Origins) -> Origins:
         """Note what `step` reads. Its output's origins; empty once none is known."""
-        if step is None or step == "passthrough":
+        # A sampler acts only in a fit.
+        if step is None or step == "passthrough" or _is_sampler(step):
             return origins
         if step == "drop" or all(at is None for at in origins):
             return []
@@ -209,29 +208,39 @@ class _Tracer:
             return _pick(origins, step.get_support(indices=True))
         if isinstance(step, OneHotEncoder | OrdinalEncoder | TargetEncoder):
             for at, use in uses:
-                _encode(use, step.categories_[at])
+                encode(use, step.categories_[at])
         elif isinstance(step, _VECTORIZERS):
             for _, use in uses:
-                use.text, use.dtype = True, "object"
+                use.take_text()
                 use.words = [str(word) for word in islice(getattr(step, "vocabulary_", ()), 40)]
         elif isinstance(step, HistGradientBoostingClassifier) and step._preprocessor is not None:
             self.follow(step._preprocessor, origins)
             if isinstance(step.categorical_features, str):
                 for at, use in uses:
                     use.categorical |= bool(step.is_categorical_[at])
-        elif library_of(step):
-            categories = booster_categories(step)
+        elif (native := isinstance(step, NativeModel)) or library_of(step):
+            categories = step.categories_ if native else booster_categories(step)
+            strings = step.string_columns if native else ()
             for at, use in uses:
                 if at in categories:
                     use.encodings.append(categories[at])
                     use.categorical = True
+                elif at in strings:
+                    use.take_text()
+        elif is_foreign(step):
+            names = [None if at is None else self._names[at] for at in origins]
+            return _pick(origins, read_foreign(step, names, dict(uses)))
         else:
             _note_typical(step, uses)
         return []
 
 
-def _pick(origins: Origins, positions: Sequence[int]) -> Origins:
-    return [origins[at] if at < len(origins) else None for at in positions]
+def _is_sampler(step: Any) -> bool:
+    return hasattr(step, "fit_resample") and not isinstance(step, Pipeline)
+
+
+def _pick(origins: Origins, positions: Sequence[int | None]) -> Origins:
+    return [origins[at] if at is not None and at < len(origins) else None for at in positions]
 
 
 def _impute(imputer: Any, origins: Origins, uses: list[tuple[int, Use]]) -> Origins:
@@ -246,28 +255,6 @@ def _impute(imputer: Any, origins: Origins, uses: list[tuple[int, Use]]) -> Orig
             use.dtype = use.dtype if isinstance(marker, Real) else "object"
     kept = imputer.keep_empty_features | ~pd.isna(imputer.statistics_)
     return _pick(origins, np.flatnonzero(kept).tolist())
-
-
-def _encode(use: Use, categories: Any) -> None:
-    blank = pd.isna(categories)
-    known = categories[~blank]
-    if categories.dtype == np.float32:
-        # Callers send the decimals that they see, not those decimals rounded to 32 bits.
-        use.encodings.append([float(str(value)) for value in known])
-        use.dtype = "float32"
-        return
-    values = [value.item() if isinstance(value, np.generic) else value for value in known]
-    if categories.dtype.kind in "mM" or not all(isinstance(v, str | Real) for v in values):
-        raise IncompatibleModel(
-            f"The model has categories such as {quote(known[0])}, which are neither strings nor "
-            "numbers. Fit it on their text instead."
-        )
-    use.encodings.append(values)
-    if categories.dtype.kind in "OU":
-        use.dtype = "object"
-        markers = list(categories[blank])
-        if markers and not any(isinstance(marker, float) for marker in markers):
-            use.marker = (markers[0],)
 
 
 def _note_typical(step: Any, uses: list[tuple[int, Use]]) -> None:

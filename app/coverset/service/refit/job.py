@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from coverset.arrays import Floats
-from coverset.blackbox.kinds.base import draft_probe
-from coverset.blackbox.kinds.sklearn import PROBE_ROWS, draft_part, engine_files, open_engine
+from coverset.blackbox.kinds.base import PROBE_ROWS, draft_probe
+from coverset.blackbox.kinds.sklearn import draft_part, engine_files, open_engine
 from coverset.blackbox.record import BoxRecord, Part
 from coverset.blackbox.sklearn.training.fitted_schema import fitted_schema
 from coverset.conformal.diagnostics.profile import recombined_rows

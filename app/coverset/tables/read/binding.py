@@ -47,6 +47,10 @@ class Header:
     def _by_key(self) -> Index:
         return positions_of(map(name_key, self.names or ()))
 
+    @cached_property
+    def _underscored(self) -> Index:
+        return positions_of(name.replace(" ", "_") for name in self.names or ())
+
     def free(self) -> list[int]:
         return [position for position in range(self.width) if position not in self.reserved]
 
@@ -58,6 +62,10 @@ class Header:
             alike = self._by_key.get(name_key(name), [])
             alike = [position for position in alike if self.names[position] not in siblings]
             found = [at for at in alike if self.names[at] == name.strip()] or alike
+        if not found and "_" in name:
+            # LightGBM stores `axle load` as `axle_load`.
+            spaced = self._underscored.get(name, [])
+            found = [at for at in spaced if self.names and self.names[at] not in siblings]
         if len(found) > 1 and self.names:
             raise InvalidInput(
                 f"Column {quote(name)} could be any of columns "
@@ -102,7 +110,7 @@ class Header:
             return False
         own = [column.name for column in schema.columns if column.feature]
         found = [self.find(name) is not None for name in own]
-        if all(found):
+        if all(found) or (self._numbered(schema) and not any(c.usual_name for c in schema.columns)):
             return False
         given = [name_key(self.names[position]) for position in self.free()]
         return not any(found) or given[: len(own)] == [f"x{n + 1}" for n in range(len(own))]
@@ -157,8 +165,16 @@ class Header:
             free.pop()
         return found | dict(zip(names, free, strict=True)) if len(free) == len(names) else {}
 
+    def _numbered(self, schema: Schema) -> dict[int, str]:
+        """A frame without names calls its columns 0, 1 and so on. One more would leave doubt."""
+        own = [] if schema.named else [column.name for column in schema.columns if column.feature]
+        places = [self._exact.get(str(at), []) for at in range(len(own))]
+        if str(len(own)) in self._exact or any(len(at) != 1 for at in places):
+            return {}
+        return {at[0]: name for at, name in zip(places, own, strict=True)}
+
     def _by_name(self, schema: Schema) -> dict[str, int]:
-        owners: dict[int, str] = {}
+        owners = self._numbered(schema)
         for column in schema.columns:
             if column.kind == "ignored":
                 continue

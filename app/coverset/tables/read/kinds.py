@@ -108,6 +108,9 @@ class InferringSource(ABC):
         kept = (Column(name, "ignored") if name in reasons else c for name, c in columns.items())
         return Schema(tuple(kept), named), warnings
 
+    def sent_names(self, schema: Schema) -> Sequence[str]:
+        return self._columns(schema).names or ()
+
     def header_names(self, schema: Schema) -> dict[str, str]:
         header = self._columns(schema)
         if header.names is None or not header.is_positional(schema):

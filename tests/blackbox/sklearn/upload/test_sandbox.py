@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from coverset.blackbox.sklearn.upload.sandbox import inspect_model, inspect_trusted
+from coverset.blackbox.sklearn.upload.sandbox import inspect_model, unpickle
 from coverset.errors import IncompatibleModel, TooLarge, UnsafeModel, UnsupportedFormat
 from coverset.export import to_skops
 from coverset.settings import Limits
@@ -58,7 +58,7 @@ def test_an_upload_is_described_and_compiled():
 
 def test_the_operator_may_use_joblib(tmp_path):
     joblib.dump(MODEL, tmp_path / "model.joblib", compress=3)
-    assert inspect_trusted(tmp_path / "model.joblib", LIMITS).classes == (0, 1, 2)
+    assert inspect_model(unpickle(tmp_path / "model.joblib", LIMITS), LIMITS).classes == (0, 1, 2)
 
 
 def test_a_pickle_is_refused_without_being_loaded(tmp_path):
@@ -115,7 +115,7 @@ def test_a_crash_or_a_hang_costs_only_the_child(tmp_path, trouble, message):
     assert inspect_model(DATA, LIMITS)
     joblib.dump(trouble, tmp_path / "model.joblib")
     with pytest.raises(UnsafeModel, match=message):
-        inspect_trusted(tmp_path / "model.joblib", Limits(max_inspect_seconds=1))
+        unpickle(tmp_path / "model.joblib", Limits(max_inspect_seconds=1))
     assert inspect_model(DATA, LIMITS)
 
 

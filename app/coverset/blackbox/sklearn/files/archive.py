@@ -16,8 +16,9 @@ def open_archive(data: bytes) -> zipfile.ZipFile:
     """The zip archive of a skops file."""
     if not data.startswith(b"PK"):
         raise UnsupportedFormat(
-            "The model is not a skops file. Pickle and joblib files are never read from a "
-            f"request, because reading one runs its code. {HOW_TO_SAVE}"
+            "The model is not a skops file, nor XGBoost's JSON or UBJSON, LightGBM's text or "
+            "CatBoost's .cbm as `save_model` writes them, nor ONNX. Pickle and joblib files are "
+            f"never read from a request, because reading one runs its code. {HOW_TO_SAVE}"
         )
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 from sklearn.ensemble._forest import BaseForest
 from sklearn.ensemble._gb import BaseGradientBoosting
 from sklearn.ensemble._hist_gradient_boosting.gradient_boosting import BaseHistGradientBoosting
@@ -16,7 +15,9 @@ from sklearn.tree import BaseDecisionTree
 from sklearn.tree._tree import Tree
 
 from coverset.arrays import Bools, Ints
-from coverset.blackbox.boosters import check_lightgbm_settings, library_of
+from coverset.blackbox.boosters.native import NativeModel
+from coverset.blackbox.boosters.soundness import is_sound_xgboost, out_of_range, within
+from coverset.blackbox.boosters.wrappers import check_lightgbm_settings, library_of
 from coverset.errors import UnsafeModel
 from coverset.export import parts
 
@@ -35,15 +36,10 @@ def check_contents(model: Any) -> None:
             check_lightgbm_settings(list(part.get_params().items()))
         if has_lightgbm:
             check_lightgbm_settings([s for s in searched if not hasattr(s[1], "get_params")])
+        if isinstance(part, NativeModel) and "file_" in state:
+            part.open()
         if not _is_sound(part, state):
-            raise _out_of_range(name)
-
-
-def _out_of_range(name: str) -> UnsafeModel:
-    return UnsafeModel(
-        f"The model's {name} has an index or an array size out of range, so the file is damaged "
-        "or was edited. Save the model again."
-    )
+            raise out_of_range(name)
 
 
 def _searched_settings(state: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -71,16 +67,12 @@ def _check_settings(owner: str, settings: list[tuple[str, Any]]) -> None:
 
 def _is_sound(part: Any, state: dict[str, Any]) -> bool:
     if type(part).__name__ == "Booster" and library_of(part) == "xgboost":
-        return _sound_xgboost(part)
+        return is_sound_xgboost(json.loads(part.save_raw("json"))["learner"])
     return all(
         is_sound(part)
         for kinds, fitted_mark, is_sound in _CHECKS
         if (fitted_mark is None or fitted_mark in state) and isinstance(part, kinds)
     )
-
-
-def within(indices: NDArray[Any], size: int) -> bool:
-    return bool(((indices >= 0) & (indices < size)).all())
 
 
 def _sound_splits(splits: Bools, left: Ints, right: Ints, features: Ints, width: int) -> bool:
@@ -196,58 +188,6 @@ def _sound_sparse(matrix: Any) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _sound_xgboost(booster: Any) -> bool:
-    learner = json.loads(booster.save_raw("json"))["learner"]
-    model = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])["model"]
-    outputs = max(1, int(learner["learner_model_param"]["num_class"]))
-    return within(np.array(model.get("tree_info", [])), outputs) and all(
-        _sound_xgboost_tree(tree, booster.num_features()) for tree in model.get("trees", ())
-    )
-
-
-def _sound_xgboost_tree(tree: dict[str, Any], width: int) -> bool:
-    left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
-    splits = left != -1
-    children = np.concatenate([left[splits], right[splits]])
-    # Pruning reuses nodes, so a child may precede its parent. With one parent each, walks end.
-    return (
-        within(children - 1, len(left) - 1)
-        and len(np.unique(children)) == len(children)
-        and bool((right[splits] == left[splits] + 1).all())
-        and within(np.array(tree["split_indices"])[splits], width)
-    )
-
-
-def check_lightgbm_text(text: str) -> None:
-    """Check a saved model before LightGBM reads it: reading alone follows its indices."""
-    header, *trees = (
-        dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
-        for block in text.partition("\nend of trees")[0].split("\nTree=")
-    )
-    if not all(_sound_lightgbm_tree(tree, int(header["max_feature_idx"]) + 1) for tree in trees):
-        raise _out_of_range("Booster")
-
-
-def _sound_lightgbm_tree(fields: dict[str, str], width: int) -> bool:
-    def read(name: str) -> NDArray[Any]:
-        return np.array(fields.get(name, "").split(), dtype=float)
-
-    leaves = int(fields["num_leaves"])
-    nodes = np.arange(leaves - 1)
-    by_category = read("decision_type") % 2 == 1
-    # A negative child is a leaf, counted from -1.
-    return (
-        all(
-            ((side > nodes) & (side < len(nodes)) | (side < 0) & (side >= -leaves)).all()
-            for side in (read("left_child"), read("right_child"))
-        )
-        and within(read("split_feature"), width)
-        and within(read("leaf_features"), width)
-        and within(read("threshold")[by_category], int(fields["num_cat"]))
-        and within(read("cat_boundaries"), len(read("cat_threshold")) + 1)
-    )
 
 
 # The types, the attribute that only a fitted one has, and the check.

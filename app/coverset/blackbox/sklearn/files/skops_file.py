@@ -1,20 +1,23 @@
-"""Models to bytes and back. Only skops files are read, and only the types on the allow-list."""
+"""Models to bytes and back. Only skops files are read, and only the types that are allowed."""
 
 import io
 import json
 import zipfile
-from importlib.util import find_spec
 from typing import Any
 
 import skops.io
 
 from coverset.blackbox.boosters import LIBRARIES
+from coverset.blackbox.boosters.formats import require
+from coverset.blackbox.boosters.soundness import check_lightgbm_text
 from coverset.blackbox.sklearn.files.allow_list import CHECK_ARRAY, PANDAS_NA, allowed_names
 from coverset.blackbox.sklearn.files.archive import check_size, enforce_size, open_archive
-from coverset.blackbox.sklearn.files.contents import check_contents, check_lightgbm_text
-from coverset.errors import IncompatibleModel, UnsafeModel, quote_some
-from coverset.export import check_version
+from coverset.blackbox.sklearn.files.contents import check_contents
+from coverset.blackbox.sklearn.files.trust import refusal, untrusted
+from coverset.errors import IncompatibleModel, UnsafeModel
 from coverset.settings import Limits
+from coverset_client.pandas_parts import PANDAS_MARK, with_pandas
+from coverset_client.pickles import check_version
 
 # Earlier protocols name functions in places that the allow-list does not look at.
 _OLDEST_PROTOCOL = 2
@@ -42,30 +45,21 @@ def load_new_model(data: bytes, limits: Limits) -> Any:
 def _load(data: bytes, nodes: list[Node]) -> Any:
     allowed = allowed_names()
     used = {(node["__loader__"], _name(node)) for node in nodes}
-    refused = {name for loader, name in used if name not in allowed.get(loader, ())}
-    refused |= {
-        f"functools.partial of {_name(node['content']['func'])}"
-        for node in nodes
-        if node["__loader__"] == "PartialNode" and _name(node["content"]["func"]) != CHECK_ARRAY
-    }
+    unlisted = {name for loader, name in used if name not in allowed.get(loader, ())}
+    partials = {_name(n["content"]["func"]) for n in nodes if n["__loader__"] == "PartialNode"}
+    refused = untrusted(unlisted)
+    refused |= {f"functools.partial of {name}" for name in untrusted(partials - {CHECK_ARRAY})}
     if any(name.startswith("scipy.stats.") for name in refused):
         raise UnsafeModel(
             "The model holds SciPy distributions, and reading one runs code. Save the search's "
             "`best_estimator_`, or save it with `coverset.export.to_skops`."
         )
     if refused:
-        raise UnsafeModel(
-            f"The model holds {quote_some(sorted(refused))}, which this server does not load. "
-            "Build it from scikit-learn's own steps, or run it yourself and register it as a "
-            "`probabilities` model."
-        )
+        raise refusal(refused)
     names = {name for _, name in used}
-    for package, title in LIBRARIES.items():
-        if any(name.startswith(f"{package}.") for name in names) and not find_spec(package):
-            raise IncompatibleModel(
-                f"The model needs {title}, which is not enabled on this server. Its operator "
-                f"enables it with `pip install 'coverset[{package}]'`."
-            )
+    for library in LIBRARIES:
+        if any(name.startswith(f"{library}.") for name in names):
+            require(library)
     if "lightgbm.basic.Booster" in names:
         for node in nodes:
             if node["__loader__"] == "JsonNode" and "max_feature_idx=" in node["content"]:
@@ -73,6 +67,8 @@ def _load(data: bytes, nodes: list[Node]) -> Any:
     if PANDAS_NA in names or any(map(_has_false_key, nodes)):
         data = _mended(data)
     model = skops.io.loads(data, trusted=sorted(names))
+    if any(node["__loader__"] == "DictNode" and PANDAS_MARK in node["content"] for node in nodes):
+        model = with_pandas(model)
     check_contents(model)
     return model
 

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 
-from coverset.blackbox.boosters import drop_lightgbm_settings, library_of
+from coverset.blackbox.boosters.wrappers import drop_lightgbm_settings, library_of
 
 _XGBOOST_DEFAULT_ROUNDS = 100
 

@@ -20,6 +20,7 @@ from coverset.blackbox.sklearn.model import (
     run_quietly_on_one_thread,
     use_one_thread,
 )
+from coverset.blackbox.sklearn.tracing import note_dtypes
 from coverset.blackbox.sklearn.training.fit_arguments import place_categoricals
 from coverset.blackbox.sklearn.training.pipelines import fit_recipe
 from coverset.blackbox.sklearn.training.preparation import recipe_format
@@ -111,6 +112,7 @@ class _Clones:
         estimator.fit(self._format.build(rows), given, **weight_arguments(estimator, weights))
         if self._needs_codes:
             setattr(estimator, LABELS_ATTRIBUTE, [classes[at] for at in present])
+        note_dtypes(estimator, self._format)
         return estimator
 
 

@@ -1,6 +1,8 @@
 """Unfitted copies of an uploaded model, to refit on new rows."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
@@ -12,12 +14,14 @@ from sklearn.model_selection._split import _CVIterableWrapper
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
+from coverset.blackbox.boosters.native import NativeModel
 from coverset.blackbox.sklearn.files.skops_file import load_model
 from coverset.blackbox.sklearn.inputs import UNREAD, InputFormat, Slot
+from coverset.blackbox.sklearn.model import reason_of
 from coverset.blackbox.sklearn.tracing import trace
 from coverset.blackbox.sklearn.training.fit_arguments import keep_fit_arguments
 from coverset.blackbox.sklearn.upload.columns import describe
-from coverset.errors import NotRefittable
+from coverset.errors import CoversetError, NotRefittable
 from coverset.export import parts, to_skops
 from coverset.tables.schema import Column, Schema
 from coverset.tables.table import Table
@@ -38,9 +42,34 @@ class Template:
     @classmethod
     def load(cls, data: bytes) -> "Template":
         estimator, (columns, named), (form, slots, names), *rest = load_model(data)
+        _add_new_settings(estimator)
         schema = Schema(tuple(Column(*column) for column in columns), named)
         input_format = InputFormat(form, tuple(Slot(*slot) for slot in slots), names)
         return cls(estimator, schema, input_format, *rest)
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """A stored model meets libraries that it was not made with, and fails in any way."""
+    try:
+        yield
+    except NotRefittable:
+        raise
+    except Exception as error:
+        reason = error.detail if isinstance(error, CoversetError) else f"{reason_of(error)}."
+        raise NotRefittable(
+            f"The stored model no longer loads: {reason} Name an `estimator` to fit instead, or "
+            "upload the model again. `from_version` gives either the stored rows."
+        ) from error
+
+
+def _add_new_settings(estimator: Any) -> None:
+    """Give the settings that a later scikit-learn has added their defaults."""
+    for part in list(parts(estimator)):
+        if isinstance(part, BaseEstimator):
+            for name, setting in inspect.signature(type(part)).parameters.items():
+                if setting.default is not setting.empty and not hasattr(part, name):
+                    setattr(part, name, setting.default)
 
 
 def template_of(skops: bytes) -> bytes:
@@ -49,6 +78,7 @@ def template_of(skops: bytes) -> bytes:
     schema, _ = describe(fitted)
     input_format, _ = trace(fitted)
     try:
+        _add_new_settings(fitted)
         estimator = clone(fitted)
     except (RuntimeError, TypeError) as error:
         raise NotRefittable(f"scikit-learn cannot clone this model. {_ADVICE}") from error
@@ -62,6 +92,8 @@ def template_of(skops: bytes) -> bytes:
 def _check_refittable(part: Any) -> None:
     if not isinstance(part, BaseEstimator):
         return
+    if isinstance(part, NativeModel) and part.lacking:
+        raise NotRefittable(f"{part.lacking} {_ADVICE}")
     state = vars(part)
     name = type(part).__name__
     folds = state.get("cv")

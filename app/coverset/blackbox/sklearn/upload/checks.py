@@ -1,29 +1,44 @@
 """The work of admitting a model, done in the sandbox's child process."""
 
 import warnings
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from coverset.blackbox.base import Inspected
+from coverset.blackbox.boosters.catboost_model import CatBoostModel
+from coverset.blackbox.boosters.formats import library_of_file
+from coverset.blackbox.boosters.lightgbm_model import LightGBMModel
+from coverset.blackbox.boosters.native import NativeModel
+from coverset.blackbox.boosters.xgboost_model import XGBoostModel
 from coverset.blackbox.compiled.build import member_of
+from coverset.blackbox.declaration import named_classes
 from coverset.blackbox.sklearn.files.skops_file import load_new_model
-from coverset.blackbox.sklearn.model import SklearnModels, final_step, labels_of, reason_of
+from coverset.blackbox.sklearn.model import (
+    LABELS_ATTRIBUTE,
+    SklearnModels,
+    final_step,
+    labels_of,
+    reason_of,
+)
 from coverset.blackbox.sklearn.tracing import input_width
 from coverset.blackbox.sklearn.upload.columns import describe_with_sample
 from coverset.errors import CoversetError, IncompatibleModel, UnsafeModel
-from coverset.export import converted, load_joblib
+from coverset.export import to_skops
 from coverset.settings import Limits
 from coverset.tables.schema import Label
 from coverset.tables.table import Table
 
+_NATIVE: dict[str, type[NativeModel]] = {
+    model.library: model for model in (XGBoostModel, LightGBMModel, CatBoostModel)
+}
 
-def check_model(source: bytes | Path, limits: Limits) -> Inspected:
+
+def check_model(data: bytes, limits: Limits, classes: Sequence[Label] | None = None) -> Inspected:
     warnings.simplefilter("ignore")
-    data = source if isinstance(source, bytes) else converted(load_joblib(source))
     try:
-        estimator = load_new_model(data, limits)
+        estimator, data = _load(data, limits, classes)
     except CoversetError:
         raise
     except Exception as error:
@@ -38,6 +53,18 @@ def check_model(source: bytes | Path, limits: Limits) -> Inspected:
         raise IncompatibleModel(
             f"The model loads, but its columns and classes cannot be read: {reason_of(error)}"
         ) from error
+
+
+def _load(data: bytes, limits: Limits, classes: Sequence[Label] | None) -> tuple[Any, bytes]:
+    """The model, and the skops file that is stored of it."""
+    if library := library_of_file(data):
+        estimator = _NATIVE[library].read(data, classes)
+    else:
+        estimator = load_new_model(data, limits)
+        if classes is None:
+            return estimator, data
+        setattr(estimator, LABELS_ATTRIBUTE, list(named_classes(labels_of(estimator), classes)))
+    return estimator, to_skops(estimator)
 
 
 def _inspect(estimator: Any, data: bytes, limits: Limits) -> Inspected:

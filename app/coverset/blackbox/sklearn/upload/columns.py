@@ -10,7 +10,8 @@ import numpy as np
 from coverset.arrays import Floats
 from coverset.blackbox.base import BadRow
 from coverset.blackbox.sklearn.model import SklearnModels, labels_of
-from coverset.blackbox.sklearn.tracing import Use, trace
+from coverset.blackbox.sklearn.tracing import trace
+from coverset.blackbox.sklearn.uses import Use
 from coverset.errors import IncompatibleModel, quote
 from coverset.tables.schema import Column, Label, Schema
 from coverset.tables.table import Table
@@ -64,7 +65,7 @@ class _Prober:
     def __init__(self, model: SklearnModels, schema: Schema, uses: list[Use]) -> None:
         self._model, self._schema, self._uses = model, schema, uses
         self.unseen: dict[int, tuple[str, ...]] = {
-            position: (_UNSEEN,) if column.kind == "category" else (_UNSEEN, *_phrases(use))
+            position: (_UNSEEN,) if column.kind == "category" else _phrases(use)
             for position, (column, use) in enumerate(zip(schema.columns, uses, strict=True))
             if column.holds_strings
         }
@@ -140,5 +141,7 @@ def _unseen_cell(column: Column) -> float:
     return max(map(float, column.categories), default=0) + 1
 
 
-def _phrases(use: Use) -> list[str]:
-    return [" ".join(use.words[start::4]) for start in range(4) if use.words[start:]]
+def _phrases(use: Use) -> tuple[str, ...]:
+    if use.only_form:
+        return (use.only_form,)
+    return _UNSEEN, *(" ".join(use.words[start::4]) for start in range(4) if use.words[start:])

@@ -86,6 +86,7 @@ class JsonSource(InferringSource):
         first = data[0] if type(data) is list and data else self._first_of_lazy()
         if type(first) is not (list if records is None else dict) or not first:
             self._refuse_shape(0, first)
+        self._first: Any = first
         width = len(first if columns is None else columns)
         # None for records.
         self._width = width if records is None else None
@@ -109,7 +110,7 @@ class JsonSource(InferringSource):
             plan = schema.derive(_plans_for_rows)(self._names, self._width)
         values = plan.pack_few(rows) if type(rows) is list and len(rows) <= _FEW_ROWS else None
         if values is None:
-            reading = self._read_carefully(schema, plan)
+            reading = self._read_carefully(schema, self._with_own_keys(schema, plan))
         else:
             reading = Reading(Table(schema, values, {}), self._locate)
         reading.classes = tuple(classes)
@@ -160,6 +161,16 @@ class JsonSource(InferringSource):
         if self._width is not None or header.names is None:
             return RowPlan(schema, positions, self._width)
         return RowPlan(schema, [None if at is None else header.names[at] for at in positions], None)
+
+    def _with_own_keys(self, schema: Schema, plan: RowPlan) -> RowPlan:
+        """Records may name their columns as the training frame did, where the model does not."""
+        if self._width is not None or all(key is None or key in self._first for key in plan.keys):
+            return plan
+        try:
+            header = Header(list(self._first), len(self._first), ordered=False)
+            return self._plan_as_inferred(schema, header)
+        except InvalidInput:
+            return plan
 
     def _read_carefully(self, schema: Schema, plan: RowPlan) -> Reading:
         enforce_size(self._limits, len(self._rows), len(schema.columns))

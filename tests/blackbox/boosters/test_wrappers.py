@@ -9,8 +9,12 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
+from xgboost.callback import EarlyStopping
 
 from coverset.blackbox.sklearn.files.skops_file import load_model
+from coverset.blackbox.sklearn.model import SklearnModels
+from coverset.blackbox.sklearn.upload.checks import check_model
+from coverset.blackbox.sklearn.upload.columns import describe
 from coverset.blackbox.sklearn.upload.sandbox import inspect_model
 from coverset.errors import IncompatibleModel, UnsafeModel
 from coverset.export import to_skops
@@ -88,7 +92,7 @@ def test_a_model_that_stopped_early_is_refitted_without_a_validation_set(make):
 @each_library
 def test_an_upload_lists_its_native_categories(make):
     model, rows = on_categoricals(make())
-    found = inspect_model(to_skops(model.fit(rows, LABELS)), Limits())
+    found = check_model(to_skops(model.fit(rows, LABELS)), Limits())
     categories = [column.categories for column in found.schema.columns]
     assert categories == [(), ("007", "NA", "oslo"), (1, 2, 3), ()]
 
@@ -130,6 +134,7 @@ def test_lightgbm_indices_out_of_range_are_refused(field, monkeypatch):
         load_model(lightgbm_file_with(monkeypatch, *edits))
 
 
+@pytest.mark.slow
 def test_a_file_that_makes_lightgbm_abort_is_refused(monkeypatch):
     data = lightgbm_file_with(monkeypatch, (r"tree_sizes=", "tree_sizes=1"))
     with pytest.raises(UnsafeModel, match="crashed"):
@@ -146,3 +151,25 @@ def test_xgboost_indices_out_of_range_are_refused(field):
     model.get_booster().load_model(bytearray(json.dumps(saved).encode()))
     with pytest.raises(UnsafeModel, match="out of range"):
         load_model(to_skops(model))
+
+
+def test_xgboost_with_an_early_stopping_callback_is_served_and_refitted():
+    values, labels = numbers()
+    model = xgboost().set_params(callbacks=[EarlyStopping(rounds=2)])
+    model.fit(values, labels, eval_set=[(values[:9], labels[:9])], verbose=False)
+    np.testing.assert_allclose(served(model)[1](values), model.predict_proba(values), atol=1e-6)
+    _, answer = refit(model, values, labels, [np.arange(60)])
+    np.testing.assert_allclose(answer[0], model.predict_proba(values), atol=1e-6)
+
+
+def test_other_names_for_the_number_of_threads_do_not_win(monkeypatch):
+    models = (XGBClassifier(n_estimators=2, nthread=2), lightgbm(num_threads=2))
+    first, second = loaded = [load_model(to_skops(model.fit(*numbers()))) for model in models]
+    SklearnModels(loaded, *describe(first))
+    config = json.loads(first.get_booster().save_config())
+    assert config["learner"]["generic_param"]["nthread"] == "1"
+    assert "nthread" not in first.get_xgb_params()
+    given = {}
+    monkeypatch.setattr(second.booster_, "predict", lambda _, **settings: given.update(settings))
+    second.predict_proba(numbers()[0], raw_score=True)
+    assert given["num_threads"] == 1

@@ -4,7 +4,7 @@ from typing import Any
 
 from coverset.errors import IncompatibleModel, UnsafeModel, quote
 
-LIBRARIES = {"xgboost": "XGBoost", "lightgbm": "LightGBM"}
+LIBRARIES = ("xgboost", "lightgbm")
 
 # LightGBM's settings that name files or other machines. Each has aliases too.
 _OUTSIDE_SETTINGS = (
@@ -34,7 +34,7 @@ def check_lightgbm_settings(settings: list[tuple[str, Any]]) -> None:
 def suit_to_folds(model: Any) -> None:
     """Drop what a fold cannot honour: a fixed number of classes, and a validation set."""
     if library_of(model) == "xgboost":
-        model.early_stopping_rounds = None
+        model.early_stopping_rounds = model.callbacks = None
         if str(model.objective).startswith("multi:"):
             model.objective = "binary:logistic"
             (vars(model).get("kwargs") or {}).pop("num_class", None)
@@ -43,6 +43,17 @@ def suit_to_folds(model: Any) -> None:
         if model.objective in (None, "binary", "multiclass", "softmax"):
             model.objective = None
             drop_lightgbm_settings(model, "num_class")
+
+
+def keep_to_one_thread(model: Any) -> None:
+    """Each library has other names for `n_jobs`, which would win over it."""
+    if library_of(model) == "xgboost":
+        (vars(model).get("kwargs") or {}).pop("nthread", None)
+        vars(model).pop("nthread", None)
+        model.set_params(n_jobs=1)
+    else:
+        drop_lightgbm_settings(model, "num_threads")
+        model.set_params(n_jobs=1, verbose=-1)
 
 
 def drop_lightgbm_settings(model: Any, setting: str) -> None:
@@ -71,11 +82,16 @@ def booster_names(model: Any) -> list[str] | None:
 def booster_categories(model: Any) -> dict[int, list[Any]]:
     """The categories of each column that was a pandas categorical, by position."""
     if library_of(model) == "xgboost":
-        return _xgboost_categories(model.get_booster())
-    categories = model.booster_.pandas_categorical
+        return xgboost_categories(model.get_booster())
+    if not (categories := model.booster_.pandas_categorical):
+        return {}
+    return place_categories(sorted(model.booster_.params.get("categorical_column", ())), categories)
+
+
+def place_categories(positions: list[int], categories: list[Any] | None) -> dict[int, list[Any]]:
+    """LightGBM lists its categorical columns in one place, and their categories in another."""
     if not categories:
         return {}
-    positions = sorted(model.booster_.params.get("categorical_column", ()))
     if len(positions) != len(categories):
         raise IncompatibleModel(
             "The LightGBM model does not record which columns its categories belong to. Fit it "
@@ -85,12 +101,13 @@ def booster_categories(model: Any) -> dict[int, list[Any]]:
     return dict(zip(positions, categories, strict=True))
 
 
-def _xgboost_categories(booster: Any) -> dict[int, list[Any]]:
+def xgboost_categories(booster: Any) -> dict[int, list[Any]]:
     if "c" not in (booster.feature_types or ()):
         return {}
     # The arrays point into memory that is freed with `owner`, so it must outlive them.
     owner = booster.get_categories(export_to_arrow=True)
-    columns = {at: known for at, (_, known) in enumerate(owner.to_arrow()) if known is not None}
+    listed = () if owner.empty() else owner.to_arrow()
+    columns = {at: known for at, (_, known) in enumerate(listed) if known is not None}
     for known in columns.values():
         if known.type == "string" and not known.buffers()[2].to_pybytes().isascii():
             raise IncompatibleModel(

@@ -1,0 +1,1 @@
+"""ONNX models: what their files are checked for, and how onnxruntime runs them."""
