@@ -18,7 +18,7 @@ from typer import Option
 from coverset_client.errors import ResultWarning
 """
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
-_CLASS_NAMES = {"MonitorReport": "Monitor"}
+_CLASS_NAMES = {"MonitorReport": "Monitor", "PolicyStatus": "Policy"}
 # Each method's JSON body, and its form with a file. Its command has the form's fields as flags.
 _REQUESTS = {
     "Register": ("NewVersion", None),

@@ -26,12 +26,12 @@ def without_pyarrow(monkeypatch):
 @pytest.mark.parametrize(
     "given", [{"weights": "w"}, {"weights": TABLE["w"]}, {"weight_column": "w"}]
 )
-def test_weights_leave_the_features(given):
+def test_a_column_of_weights_is_named_for_the_server_to_remember(given):
     assert orjson.loads(body_of(TABLE, {"labels": "fault", **given}).json) == {
-        "rows": [[1.5], [2.5]],
-        "columns": ["heat"],
+        "rows": [[1.5, 1], [2.5, 3]],
+        "columns": ["heat", "w"],
         "labels": ["a", "b"],
-        "weights": [1, 3],
+        "weight_column": "w",
     }
 
 

@@ -63,7 +63,7 @@ def test_replicas_share_the_posts_and_a_refused_event_holds_up_no_other(open_reg
 
 
 @pytest.mark.slow
-def test_an_alarm_outlasts_a_kill_and_is_recorded_once_whatever_its_hooks_do(tmp_path):
+def test_an_alarm_outlasts_a_kill_and_is_recorded_once(tmp_path):
     folder = tmp_path / "models"
     with Receiver() as receiver, Server(folder, run_jobs=False, **receiver.settings) as server:
         receiver.answer = lambda _: 503
@@ -77,29 +77,16 @@ def test_an_alarm_outlasts_a_kill_and_is_recorded_once_whatever_its_hooks_do(tmp
         wait_for(lambda: len({event["id"] for event in receiver.taken}) == 4, "every event")
     assert [e["type"] for e in receiver.taken].count("alarm_raised") == 1
 
-    def remedy(connection, version, _):
-        history.record(connection, version.model, "remedy")
-
-    def broken_remedy(connection, version, _):
-        history.record(connection, version.model, "half_done")
-        raise KeyError
-
     # Forget the alarm, so that four processes find it at once.
     with closing(Service(Settings(models_dir=folder))) as service:
         registry = service.registry
         with registry.database.write() as connection:
             connection.execute(alarms.delete())
-        checks = [AlarmCheck(registry, Monitor(registry)) for _ in range(4)]
-        for check in checks:
-            check.on_raised += [broken_remedy, remedy]
+        checks = [AlarmCheck(registry, Monitor(registry, service.cache)) for _ in range(4)]
         for _ in range(2):
             at_once(4, lambda at: checks[at].run())
         found = events(registry)
-    assert [(each.type, each.actor) for each in found[:2]] == [
-        ("remedy", "policy"),
-        ("alarm_raised", "policy"),
-    ]
-    assert len(found) == 6
+    assert (found[0].type, found[0].actor, len(found)) == ("alarm_raised", "policy", 5)
 
 
 @pytest.mark.slow

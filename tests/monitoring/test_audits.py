@@ -50,14 +50,14 @@ def test_a_policy_is_stored_checked_and_deleted(service, name):
         problem(call, 404, "not_found")
     problem(service.http.get(f"/models/{name}/audit"), 404, "not_found")
     probabilities_model(service, name)
-    assert ok(service.http.get(path)) == {"audit_rate": None}
+    assert ok(service.http.get(path))["audit_rate"] is None
     for bad in ({"audit_rate": 5}, {"audit_rate": -0.1}, {"audit_rate": True}, {"audit": 0.1}):
         assert "`audit" in problem(service.http.put(path, json=bad), 422, "invalid_input")
     problem(service.http.get(f"/models/{name}/audit?after=x"), 422, "invalid_input")
     audit_rate(service, name, 0.25)
-    assert ok(service.http.get(path)) == {"audit_rate": 0.25}
+    assert ok(service.http.get(path))["audit_rate"] == 0.25
     ok(service.http.delete(path), 204)
-    assert ok(service.http.get(path)) == {"audit_rate": None}
+    assert ok(service.http.get(path))["audit_rate"] is None
     audit_rate(service, name, 1)
     ok(service.http.delete(f"/models/{name}"), 204)
     probabilities_model(service, name)

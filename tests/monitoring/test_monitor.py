@@ -95,6 +95,7 @@ def test_only_a_calibrated_version_is_monitored(server, name):
 
 def test_the_rules_and_the_page_name_only_metrics_that_exist(server, name):
     grouped_model(server, name)
+    ok(server.post(name, "calibrate", **wards(3000, 2), max_error=0.5), 201)
     label(server, name, *serve(server, name, 5, data=wards(5, 1))[:2])
     exposed = set(re.findall(r"^coverset_\w+", server.http.get("/metrics").text, re.MULTILINE))
     for path in ("deploy/alerts.yml", "docs/guides/monitoring.md"):

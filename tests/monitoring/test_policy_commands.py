@@ -34,8 +34,8 @@ def test_the_commands_set_a_policy_and_list_every_page_of_audits(server, name):
     assert "decided_error" in run("monitor", 3)
     assert run("audit") == ""
     run("policy --delete --audit-rate 0.1", 2)
-    assert json.loads(run("policy --json")) == {"audit_rate": 0.9}
-    assert json.loads(run("policy --delete --json")) == {"audit_rate": None}
+    assert json.loads(run("policy --json"))["audit_rate"] == 0.9
+    assert json.loads(run("policy --delete --json"))["audit_rate"] is None
 
 
 @pytest.mark.slow

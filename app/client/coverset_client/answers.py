@@ -138,6 +138,10 @@ class Version(Struct, kw_only=True):
     mean_size: float | None = None
     "Of the calibration rows' own sets."
     guarantee: Guarantee | None = None
+    promise: str | None = None
+    "`exchangeable`: for rows like the calibration's. `long_run`: on average over all that `live` answers under a policy, however the rows drift."
+    level: float | None = None
+    "A policy's self-correcting α. At 0 or less, every label is kept."
     coverage_floor: CoverageFloor | None = None
     difficulty_edges: list[float] | None = None
     "For the scope difficulty, the top probabilities that part its strata."
@@ -350,6 +354,8 @@ class Progress(Struct, kw_only=True):
 class Job(Struct, kw_only=True):
     id: str
     model: str
+    kind: str = "refit"
+    "`policy` is a step of the model's policy."
     status: str
     progress: Progress
     version: int | None
@@ -537,11 +543,49 @@ class Monitor(Struct, kw_only=True):
     warnings: list[ResultWarning]
 
 
+class Recalibrate(Struct, kw_only=True):
+    every: int = 250
+    "New labels between two recalibrations."
+    window: int = 1000
+    "How many of the latest labelled rows to calibrate on."
+    random_sample: bool = False
+    "Declare that the rows with labels are picked at random."
+    keep: int = 20
+    "How many of its own versions to keep."
+
+
+class Refit(Struct, kw_only=True):
+    on_alarm: bool = False
+    "Refit from feedback when the alarm is raised."
+
+
+class Outcome(Struct, kw_only=True):
+    "What a policy did last, or why it did nothing."
+
+    action: str
+    status: str
+    at: datetime
+    reason: str | None = None
+    version: int | None = None
+    job: str | None = None
+
+
 class Policy(Struct, kw_only=True):
-    "Each part is optional."
+    "A part that is not set is null."
 
     audit_rate: float | None = None
     "The share of rows with ids to label, whatever was decided for them."
+    recalibrate: Recalibrate | None = None
+    "Recalibrate on the latest labels, at a level that corrects itself."
+    refit: Refit | None = None
+    "When to train the model again."
+    pending: bool
+    "Whether labels have made work due that is not done yet."
+    paused: bool
+    paused_reason: str | None
+    last_outcome: Outcome | None
+    "Of a recalibration or a refit."
+    last_refit: Outcome | None
 
 
 class AuditPage(Struct, kw_only=True):

@@ -286,17 +286,20 @@ class Operations:
             await self._transport.ask(Feedback, "POST", ("models", name, "feedback"), body)
         )
 
-    async def monitor(self, name: str, *, version: Selector = None) -> Monitor:
-        """Coverage on the served rows that have got their labels."""
+    async def monitor(
+        self, name: str, *, version: Selector = None, all_versions: bool | None = None
+    ) -> Monitor:
+        """Coverage on the served rows that have got their labels: a version's, or all `live`'s."""
+        query = {"version": version, "all_versions": "true" if all_versions else None}
         return warned(
-            await self._transport.ask(Monitor, "GET", ("models", name, "monitor"), version=version)
+            await self._transport.ask(Monitor, "GET", ("models", name, "monitor"), **query)
         )
 
     async def policy(self, name: str) -> Policy:
         return await self._transport.ask(Policy, "GET", ("models", name, "policy"))
 
     async def set_policy(self, name: str, **parts: Unpack[PolicyOptions]) -> Policy:
-        """Replace the whole policy."""
+        """Replace the whole policy, and resume it if it is paused."""
         body = body_of(None, parts)
         return await self._transport.ask(Policy, "PUT", ("models", name, "policy"), body)
 

@@ -67,6 +67,10 @@ class PushOptions(TypedDict, total=False):
 class PolicyOptions(TypedDict, total=False):
     audit_rate: float | None
     "The share of rows with ids to label, whatever was decided for them."
+    recalibrate: Mapping[str, Any] | None
+    "Recalibrate on the latest labels, at a level that corrects itself."
+    refit: Mapping[str, Any] | None
+    "When to train the model again."
 
 
 class CalibrateOptions(TypedDict, total=False):

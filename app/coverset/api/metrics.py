@@ -197,7 +197,7 @@ class _RegistryGauges(Collector):
             live.add_metric([version.model], version.number)
             # One version's damaged blob must not hide the others.
             with suppress(Unavailable):
-                reports.append(self._service.monitor.report(version))
+                reports.append(self._service.monitor.watch(version))
         return [jobs, live, *_monitor_gauges(reports)]
 
 

@@ -135,12 +135,14 @@ def run_worker(parent: int | None) -> None:
         follow_parent(parent)
     with _starting() as settings:
         _check_cluster(settings)
-        from coverset.jobs.worker import Worker
+        from coverset.jobs.worker import PolicyWorker, Worker
         from coverset.service.context import Service
+        from coverset.service.policy.job import Scheduler, run_step
         from coverset.service.refit.job import run_refit
 
         service = Service(settings)
-    with closing(service):
+    steps = partial(run_step, service), Scheduler(service).queue_due_steps
+    with closing(service), PolicyWorker(service.queue, settings, *steps).working():
         Worker(service.queue, settings, partial(run_refit, service)).work()
 
 

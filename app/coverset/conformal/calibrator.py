@@ -15,6 +15,7 @@ from coverset.conformal.decisions import DEFAULT_CONFIDENCE, Decider, Decisions,
 from coverset.conformal.diagnostics.profile import Profile
 from coverset.conformal.diagnostics.verdict import Verdict, judge
 from coverset.conformal.diagnostics.warnings import about_strata, short_strata
+from coverset.conformal.level import applied
 from coverset.conformal.options import Method, Scope
 from coverset.conformal.randomization import Features, Randomizer
 from coverset.conformal.scores import Score
@@ -62,6 +63,8 @@ class Fit(Parting):
     # False where folds came from groups, labels may have been picked, folds were tuned on, or rows
     # have weights.
     exchangeable: bool
+    # The self-correcting level, at which the sets for the spec's own α are made.
+    level: float | None = None
     threshold: float | None
     proven: float | None
     coverage_floor: float | None
@@ -80,11 +83,12 @@ class Fit(Parting):
 
 
 def _promise(
-    fit: Fit, scope: Scope, calibration: Calibration, strata: Strata, alpha: float
+    fit: Fit, spec: "CalibrationSpec", calibration: Calibration, strata: Strata, alpha: float
 ) -> tuple[Guarantee, tuple[ResultWarning, ...]]:
-    proven = calibration.proven(alpha) if fit.exchangeable else None
-    guarantee = Guarantee(fit.method, scope, guarantees.target_coverage(alpha), proven)
-    return guarantee, () if scope == "group" else about_strata(calibration, alpha, strata)
+    corrected = fit.level is not None and alpha == spec.alpha
+    proven = calibration.proven(alpha) if fit.exchangeable and not corrected else None
+    guarantee = Guarantee(fit.method, spec.scope, guarantees.target_coverage(alpha), proven)
+    return guarantee, () if spec.scope == "group" else about_strata(calibration, alpha, strata)
 
 
 class Calibrator:
@@ -108,9 +112,7 @@ class Calibrator:
         self.profile, self.warnings, self._had_features = fit.profile, warnings, had_features
         self.randomizer = Randomizer(spec.randomization, spec.seed, fit.u_gain)
         # A method would make a cycle, which keeps an evicted model until a full collection.
-        self.promise = lru_cache(maxsize=128)(
-            partial(_promise, fit, spec.scope, calibration, strata)
-        )
+        self.promise = lru_cache(maxsize=128)(partial(_promise, fit, spec, calibration, strata))
         self.row_weights: Floats | None = None
         self.decider: Decider | None = None
         if top_labels is not None:
@@ -160,6 +162,10 @@ class Calibrator:
     def guarantee(self, alpha: float | None = None) -> Guarantee:
         return self.promise(alpha or self.spec.alpha)[0]
 
+    def level_for(self, alpha: float) -> float:
+        """The α to count with. Any other than the spec's gets the plain sets."""
+        return applied(self.fit.level, alpha) if alpha == self.spec.alpha else alpha
+
     def predict(
         self,
         probabilities: ArrayLike,
@@ -184,7 +190,7 @@ class Calibrator:
         return self.calibration.predict(
             prepared,
             draws,
-            self.spec.alpha if alpha is None else alpha,
+            self.level_for(self.spec.alpha if alpha is None else alpha),
             groups=self.strata_of(prepared, None if groups is None else Groups.of(groups)),
             allow_empty=allow_empty,
             p_values=p_values,

@@ -5,7 +5,7 @@ A label stays in the set while fewer than `rank` calibration scores lie strictly
 
 import numpy as np
 
-from coverset.arrays import Floats, Ints, kernel
+from coverset.arrays import Bools, Floats, Ints, kernel
 from coverset.conformal.scores import ScoreTerms, rank_labels, score_row
 
 # Which strata's rows are counted for a label.
@@ -67,8 +67,8 @@ def decide(
     counted: int,
     allow_empty: bool,
     with_p_values: bool,
-) -> tuple[Ints, Ints, Floats]:
-    """Return all sets end to end (most probable label first), their sizes, and the p-values.
+) -> tuple[Ints, Ints, Floats, Bools]:
+    """Return the fields of `Sets`.
 
     `probabilities` is (models, rows, classes). The scores of stratum s and model k lie in
     scores[starts[s, k]:starts[s, k + 1]]. Where `starts` pools all models in one run, a label is
@@ -82,6 +82,7 @@ def decide(
     members = np.empty(n_rows * n_classes, np.int64)
     sizes = np.zeros(n_rows, np.int64)
     p_values = np.zeros((n_rows if with_p_values else 0, n_classes))
+    padded = np.zeros(n_rows, np.bool_)
     plausibility = np.empty((n_models, n_classes))
     mean = np.empty(n_classes)
     order = np.empty(n_classes, np.int64)
@@ -131,6 +132,6 @@ def decide(
                 break
         if sizes[row] == 0 and not allow_empty:
             members[filled] = order[0]
-            sizes[row] = 1
+            sizes[row], padded[row] = 1, True
         filled += sizes[row]
-    return members[:filled].copy(), sizes, p_values
+    return members[:filled].copy(), sizes, p_values, padded

@@ -14,6 +14,7 @@ from coverset.conformal.calibrator import Calibrator, Fit
 from coverset.conformal.decisions import TopLabels
 from coverset.conformal.diagnostics.profile import for_method, profile_of
 from coverset.conformal.diagnostics.warnings import fitting_warnings
+from coverset.conformal.level import applied
 from coverset.conformal.options import Method
 from coverset.conformal.randomization import Features, Randomizer, choose_gain, complete_draws
 from coverset.conformal.scores import Score, ScoreFunction, check_codes
@@ -66,6 +67,8 @@ class FitArguments(TypedDict, total=False):
     # For split: unlabelled rows to reweigh these to, or else your own weights, of shape (rows,).
     target: Target
     weights: ArrayLike
+    # A self-correcting level, to stand in for the spec's α.
+    level: float | None
     # Your own, in place of those that the spec names.
     score: ScoreFunction
     strata: Strata
@@ -251,9 +254,17 @@ def fit_calibrator(
         folds, n_models = np.asarray(folds)[to_keep], int(np.max(folds)) + 1
     calibration = sort_scores(method=method, folds=folds, n_models=n_models)
     as_split = calibration if method == "split" else sort_scores()
+    level = given.get("level")
+    counted_at = applied(level, spec.alpha)
     typical_rows = probabilities[typical], labels[typical]
     profile = profile_of(
-        as_split, spec.alpha, plausibilities[typical], *typical_rows, u[typical], typical_strata
+        as_split,
+        spec.alpha,
+        counted_at,
+        plausibilities[typical],
+        *typical_rows,
+        u[typical],
+        typical_strata,
     )
     if method != "split" and (unseen := given.get("unseen_probabilities")) is not None:
         unseen = tempered(unseen, temperature, logits)
@@ -263,6 +274,7 @@ def fit_calibrator(
     exchangeable = given.get("exchangeable", True) and (method == "split" or not len(to_tune))
     exchangeable, target = exchangeable and weights is None, given.get("target")
     floor = calibration.coverage_floor(spec.alpha, spec.confidence or FLOOR_PROBABILITY)
+    proves = exchangeable and level is None
     fit = Fit(
         **vars(parting(temperature)),
         method=method,
@@ -276,9 +288,10 @@ def fit_calibrator(
         target_n=len(target.probabilities) if target else None,
         effective_n=None if weights is None else calibration.effective_n,
         exchangeable=exchangeable,
-        threshold=calibration.threshold(spec.alpha),
-        proven=calibration.proven(spec.alpha) if exchangeable else None,
-        coverage_floor=floor if exchangeable else None,
+        level=level,
+        threshold=calibration.threshold(counted_at),
+        proven=calibration.proven(spec.alpha) if proves else None,
+        coverage_floor=floor if proves else None,
         profile=profile,
     )
     shared_u = u if gain is not None and named_score.name != "lac" else None

@@ -22,6 +22,8 @@ class Sets(NamedTuple):
     members: Ints
     sizes: Ints
     p_values: Floats
+    # Whether the set was empty until its top label was added.
+    padded: Bools
 
     def as_lists(self) -> list[list[int]]:
         return [part.tolist() for part in np.split(self.members, np.cumsum(self.sizes))[:-1]]

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from coverset.errors import CoversetError, NotFound, Overloaded, ResultWarning, quote
 from coverset.registry import history
 from coverset.registry.idempotency import Receipt
+from coverset.registry.queries import has_model
 from coverset.registry.registry import Registry
 from coverset.settings import Settings
 from coverset.storage.blobs import Draft
@@ -19,8 +20,11 @@ from coverset.storage.tables import checkpoints, jobs
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
+# Each kind has workers of its own, so that a policy never waits for a refit.
+Kind = Literal["refit", "policy"]
 
 _MOST_CRASHES_IN_A_ROW = 3
+_RETRY_STEP_SECONDS = 60
 _WARNINGS_JSON = TypeAdapter(tuple[ResultWarning, ...])
 
 
@@ -28,6 +32,7 @@ _WARNINGS_JSON = TypeAdapter(tuple[ResultWarning, ...])
 class Job:
     id: str
     model: str
+    kind: Kind
     status: Status
     # What to do, which the queue does not read.
     plan: str
@@ -62,6 +67,34 @@ def _get(connection: sa.Connection, job_id: str) -> Job:
     raise NotFound(f"There is no job {quote(job_id)}. GET /jobs lists them.")
 
 
+def _add(
+    connection: sa.Connection,
+    model: str,
+    kind: Kind,
+    plan: str = "",
+    total: int = 0,
+    warnings: Sequence[ResultWarning] = (),
+) -> str:
+    job_id = uuid.uuid4().hex
+    connection.execute(
+        jobs.insert().values(
+            id=job_id,
+            model=model,
+            kind=kind,
+            status="queued",
+            plan=plan,
+            attempt=0,
+            crashes=0,
+            done=0,
+            total=total,
+            warnings=_WARNINGS_JSON.dump_json(tuple(warnings)).decode(),
+            created_at=time.time(),
+            **vars(history.author()),
+        )
+    )
+    return job_id
+
+
 class Queue:
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self._registry = registry
@@ -84,34 +117,47 @@ class Queue:
             if receipt and (job_id := receipt.outcome(connection)):
                 return _get(connection, job_id)
             self._require_room(connection)
-            job_id = uuid.uuid4().hex
             self._registry.ensure_model(connection, model)
+            job_id = _add(connection, model, "refit", plan, total, warnings)
             self._registry.blobs.hold(connection, job_id, {*draft, *needs})
-            connection.execute(
-                jobs.insert().values(
-                    id=job_id,
-                    model=model,
-                    status="queued",
-                    plan=plan,
-                    attempt=0,
-                    crashes=0,
-                    done=0,
-                    total=total,
-                    warnings=_WARNINGS_JSON.dump_json(tuple(warnings)).decode(),
-                    created_at=time.time(),
-                    **vars(history.author()),
-                )
-            )
             if receipt:
                 receipt.keep(connection, job_id)
             return _get(connection, job_id)
+
+    def submit_step(self, model: str) -> None:
+        """Queue a step of its policy, unless one is under way or has just failed."""
+        steps = (jobs.c.model == model) & (jobs.c.kind == "policy")
+        failed = jobs.c.status.in_(("failed", "cancelled"))
+        lately = jobs.c.finished_at > time.time() - _RETRY_STEP_SECONDS
+        hindered = sa.select(
+            sa.exists().where(steps, jobs.c.status.in_(UNFINISHED) | (failed & lately))
+        )
+        with self._database.read() as connection:
+            if connection.scalar(hindered):
+                return
+        with self._database.write() as connection:
+            if has_model(connection, model) and not connection.scalar(hindered):
+                connection.execute(jobs.delete().where(steps, failed))
+                with history.acting(history.POLICY):
+                    _add(connection, model, "policy")
+
+    def discard(self, job: Job) -> None:
+        """Forget a step that made nothing."""
+        with self._database.write() as connection:
+            self._fenced(connection, job)
+            connection.execute(jobs.delete().where(jobs.c.id == job.id))
+
+    def require_owner(self, connection: sa.Connection, job: Job) -> None:
+        self._fenced(connection, job)
 
     def require_room(self) -> None:
         with self._database.read() as connection:
             self._require_room(connection)
 
     def _require_room(self, connection: sa.Connection) -> None:
-        waiting = sa.select(sa.func.count()).where(jobs.c.status.in_(UNFINISHED))
+        waiting = sa.select(sa.func.count()).where(
+            jobs.c.status.in_(UNFINISHED), jobs.c.kind == "refit"
+        )
         if connection.execute(waiting).scalar_one() >= self._settings.max_queued_jobs:
             raise Overloaded(f"The job queue is full. {self._settings.describe('max_queued_jobs')}")
 
@@ -142,13 +188,19 @@ class Queue:
         self._registry.blobs.sweep()
         return job
 
-    def claim(self) -> Job | None:
-        """Take the oldest job that can run. A model's jobs run one at a time."""
+    def claim(self, kind: Kind = "refit") -> Job | None:
+        """Take the oldest job that can run. A model's jobs of one kind run one at a time."""
         running = jobs.alias()
-        busy = sa.select(running.c.model).where(running.c.status == "running")
-        ready = jobs.select().where(jobs.c.status == "queued", jobs.c.model.not_in(busy))
+        busy = sa.select(running.c.model).where(
+            running.c.status == "running", running.c.kind == kind
+        )
+        ready = jobs.select().where(
+            jobs.c.kind == kind, jobs.c.status == "queued", jobs.c.model.not_in(busy)
+        )
         abandoned = jobs.select().where(
-            jobs.c.status == "running", jobs.c.lease_ends_at < self._database.now()
+            jobs.c.kind == kind,
+            jobs.c.status == "running",
+            jobs.c.lease_ends_at < self._database.now(),
         )
         with self._database.read() as connection:
             if not connection.scalar(sa.select(ready.exists() | abandoned.exists())):

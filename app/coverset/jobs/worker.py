@@ -19,6 +19,7 @@ from coverset.settings import Settings
 
 _IDLE_SECONDS = 0.05
 _OUTAGE_SECONDS = 2
+_LAST_STEP_SECONDS = 5
 _LONGEST_HEARTBEAT_SECONDS = 0.5
 
 log = structlog.get_logger()
@@ -51,9 +52,15 @@ class Worker:
         signal.signal(signal.SIGUSR1, lambda *_: self._interrupt(Disowned()))
         signal.signal(signal.SIGALRM, lambda *_: self._interrupt(_OutOfTime()))
         log.info("worker_started")
+        self._loop()
+
+    def _claim(self) -> Job | None:
+        return self._queue.claim()
+
+    def _loop(self) -> None:
         while not self._stopping:
             try:
-                if job := self._queue.claim():
+                if job := self._claim():
                     self._attempt(job)
                 else:
                     time.sleep(_IDLE_SECONDS)
@@ -108,7 +115,7 @@ class Worker:
         over = threading.Event()
         heart = threading.Thread(target=self._beat, args=(job, over), daemon=True)
         heart.start()
-        signal.alarm(self._settings.max_job_seconds)
+        self._alarm_after(self._settings.max_job_seconds)
         try:
             self._interruptible = True
             if self._stopping:
@@ -116,7 +123,7 @@ class Worker:
             yield
         finally:
             self._interruptible = False
-            signal.alarm(0)
+            self._alarm_after(0)
             over.set()
             heart.join()
 
@@ -127,7 +134,58 @@ class Worker:
                 with suppress(Unavailable):
                     self._queue.renew(job)
         except Disowned:
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
+            self._disown()
+
+    def _alarm_after(self, seconds: int) -> None:
+        signal.alarm(seconds)
+
+    def _disown(self) -> None:
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
+
+
+class PolicyWorker(Worker):
+    """Runs policies' steps in a thread beside the refits. They are short, and none is interrupted.
+
+    One that has lost its lease is refused when it comes to write.
+    """
+
+    def __init__(
+        self,
+        queue: Queue,
+        settings: Settings,
+        run: Callable[[Job], None],
+        queue_due: Callable[[], None],
+    ) -> None:
+        super().__init__(queue, settings, run)
+        self._queue_due = queue_due
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        thread = threading.Thread(target=self._persist, name="policy", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stopping = True
+            thread.join(_LAST_STEP_SECONDS)
+
+    def _persist(self) -> None:
+        while not self._stopping:
+            try:
+                self._loop()
+            except Exception:
+                log.exception("policy_error")
+                time.sleep(_OUTAGE_SECONDS)
+
+    def _claim(self) -> Job | None:
+        self._queue_due()
+        return self._queue.claim("policy")
+
+    def _alarm_after(self, seconds: int) -> None:
+        """Signals belong to the main thread."""
+
+    def _disown(self) -> None:
+        pass
 
 
 def fit_in_parallel(

@@ -46,6 +46,28 @@ def ledger_numbers(connection: sa.Connection, model: str | None = None) -> dict[
     return dict(connection.execute(query).all())
 
 
+def ledgers_of(connection: sa.Connection, model: str) -> Sequence[_Row]:
+    """The one that served last comes first."""
+    query = ledgers.select().join(versions).where(versions.c.model == model)
+    return connection.execute(query.order_by(ledgers.c.served_at.desc())).all()
+
+
+def start_of_newest(
+    connection: sa.Connection, latest_first: Sequence[_Row], n: int, audited: bool = False
+) -> float:
+    """When the oldest of the n newest labelled rows was served, or 0 if there are fewer."""
+    times: list[float] = []
+    for ledger in latest_first:
+        if len(times) == n and ledger.served_at < times[-1]:
+            break
+        query = sa.select(late_labels.c.served_at).where(
+            late_labels.c.ledger == ledger.number, late_labels.c.audited if audited else sa.true()
+        )
+        own = connection.scalars(query.order_by(late_labels.c.position.desc()).limit(n))
+        times = sorted([*times, *own], reverse=True)[:n]
+    return times[-1] if len(times) == n else 0
+
+
 def totals(connection: sa.Connection, ledger: _Row, start: int = 0) -> Totals:
     """Over the rows that are still kept, from position `start` on."""
     query = sa.select(*served.c[("position", *_TOTALS)]).where(
@@ -150,9 +172,12 @@ class Window(NamedTuple):
 def newest_labelled(
     connection: sa.Connection, ledger: int, window: Window, limit: int
 ) -> Sequence[_Row]:
-    """A `Moment`, then the key, fingerprint, cells and label of each."""
+    """A `Moment`, then the key, fingerprint, cells, label and result of each."""
     query = (
-        sa.select(*served.c[(*Moment._fields, "key", "fingerprint", "cells")], late_labels.c.label)
+        sa.select(
+            *served.c[(*Moment._fields, "key", "fingerprint", "cells")],
+            *late_labels.c["label", "alpha", "covered"],
+        )
         .join_from(late_labels, served, _LABEL_OF_ROW)
         .where(late_labels.c.ledger == ledger, window.within(ledger))
     )
@@ -166,6 +191,16 @@ def labelled_positions(connection: sa.Connection, ledger: int, window: Window) -
         .where(late_labels.c.ledger == ledger, window.within(ledger))
     )
     return connection.scalars(query.order_by(late_labels.c.position)).all()
+
+
+def newest_unlabelled(
+    connection: sa.Connection, ledger: int, window: Window, limit: int
+) -> Sequence[_Row]:
+    """A `Moment`, then the key of each."""
+    query = sa.select(*served.c[(*Moment._fields, "key")]).where(
+        window.within(ledger), ~sa.exists().where(_LABEL_OF_ROW)
+    )
+    return connection.execute(query.order_by(served.c.position.desc()).limit(limit)).all()
 
 
 def unlabelled_keys(

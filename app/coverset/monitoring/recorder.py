@@ -86,7 +86,12 @@ def _has_unseen(table: Table) -> Bools:
 
 
 def _batch(
-    version: Version, policy: StoredPolicy, prediction: Prediction, rows: slice, first_member: int
+    version: Version,
+    policy: StoredPolicy,
+    prediction: Prediction,
+    pinned: bool,
+    rows: slice,
+    first_member: int,
 ) -> Batch:
     reading, calibration = prediction.reading, version.record.calibration
     assert reading.ids is not None
@@ -107,10 +112,12 @@ def _batch(
         nothing if decisions is None else decisions.labels[rows].tolist(),
         policy.audits(ids) if policy.policy.audit_rate else nothing,
         nothing if strata is None else strata[rows].tolist(),
+        prediction.sets.padded[rows].tolist(),
     )
     expected_size = profile.size_at(prediction.alpha)
     max_error = None if decisions is None else decisions.guarantee.max_error
-    return Batch(version, prediction.alpha, expected_size, list(map(ServedRow, *fields)), max_error)
+    served = list(map(ServedRow, *fields))
+    return Batch(version, prediction.alpha, expected_size, served, max_error, pinned)
 
 
 def complete(prediction: Prediction, policy: StoredPolicy, kept: Kept) -> None:
@@ -139,12 +146,14 @@ class Recorder:
         self._commits = GroupCommit(self.writer, served_rows.keep)
 
     def submit(
-        self, version: Version, policy: StoredPolicy, prediction: Prediction
+        self, version: Version, policy: StoredPolicy, prediction: Prediction, pinned: bool
     ) -> Future[Kept]:
         """Keep up to `ROWS_AT_ONCE` rows without waiting."""
-        return self._commits.submit(_batch(version, policy, prediction, slice(None), 0))
+        return self._commits.submit(_batch(version, policy, prediction, pinned, slice(None), 0))
 
-    def keep(self, version: Version, policy: StoredPolicy, prediction: Prediction) -> Kept:
+    def keep(
+        self, version: Version, policy: StoredPolicy, prediction: Prediction, pinned: bool
+    ) -> Kept:
         """Keep any number of rows, a transaction at a time."""
         ids, table = prediction.reading.ids or [], prediction.reading.table
         if len(longest := max(ids, key=len)) > LONGEST_ID:
@@ -155,7 +164,7 @@ class Recorder:
         kept, first_member = Kept([], []), 0
         for start in range(0, len(ids), step):
             rows = slice(start, start + step)
-            batch = _batch(version, policy, prediction, rows, first_member)
+            batch = _batch(version, policy, prediction, pinned, rows, first_member)
             reused, audited = self._commits.submit(batch).result()
             kept.reused.extend(reused)
             kept.audited.extend(audited)

@@ -1,7 +1,7 @@
 """How a version is doing in production."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from coverset.conformal import guarantees
@@ -20,17 +20,26 @@ from coverset.monitoring.findings import (
 )
 from coverset.monitoring.label_log import LabelLog
 from coverset.monitoring.ledger_queries import Totals
-from coverset.registry.records import Version
+from coverset.monitoring.pooled_log import PooledLog
+from coverset.registry import queries
+from coverset.registry.records import CalibrationRecord, Version
 from coverset.registry.registry import Registry
 from coverset.serving.version_cache import VersionCache
 
 Status = Literal["no_labels", "ok", "unverified", "undercovering"]
 
 _RECENT_ROWS = 1000
+# Far more than the alarm needs to rise or to clear.
+_WATCHED_LABELS = 2000
 # Well above the share that chance alone marks as uneven.
 _UNEVEN_SHARE = 0.1
 # With more of the audits left out than this, the rest are no longer taken for a random sample.
 _MOST_AUDITS_MISSING = 0.2
+_ONE_OF_MANY = ResultWarning(
+    "replaced_often",
+    "A policy made this version, and may replace it before its labels come. Set `all_versions` to "
+    "see how `live` is doing.",
+)
 _UNEVEN = ResultWarning(
     "uneven_labels",
     "The labelled rows have another mix of classes than the calibration had. They may have been "
@@ -91,8 +100,7 @@ class Monitor:
         self._logs: dict[str, LabelLog] = {}
 
     def report(self, version: Version, *, with_drift: bool = True) -> MonitorReport:
-        if (calibration := version.record.calibration) is None:
-            raise NotCalibrated(f"There is nothing to monitor: {version} is not calibrated.")
+        calibration = _calibration(version)
         fresh = LabelLog(self._registry.blobs, calibration, version.record.box.classes)
         log = self._logs.setdefault(version.uid, fresh)
         kept = recent = Totals()
@@ -102,20 +110,46 @@ class Monitor:
                     kept = ledger_queries.totals(connection, ledger)
                     recent = ledger_queries.totals(connection, ledger, ledger.served - _RECENT_ROWS)
                     log.catch_up(connection, ledger, ledger.served - kept.rows)
-            found, labelled = log.findings(), log.n_labelled
-            audited, audits_due, audits_labelled = log.audit_counts()
-        drift = Drift()
-        if with_drift:
-            watch = DriftWatch(self._registry, self._cache, version, calibration)
-            drift = self._watches.setdefault(version.uid, watch).look(ledger, kept.rows)
+            report = self._report(version, log, kept, recent)
+        if version.record.recalibration:
+            report.warnings.append(_ONE_OF_MANY)
+        return self._with_drift(report, version) if with_drift else report
 
+    def report_on_all(
+        self, live: Version, *, latest: bool = False, with_drift: bool = True
+    ) -> MonitorReport:
+        """On all that `live` answered, or on the latest rows of this run of recalibrations."""
+        log = PooledLog(self._registry.blobs, _calibration(live), live.record.box.classes)
+        with self._registry.database.read() as connection:
+            log.read(connection, live, _WATCHED_LABELS if latest else None)
+        report = self._report(live, log, log.totals(), log.totals(_RECENT_ROWS))
+        return self._with_drift(report, live) if with_drift else report
+
+    def _with_drift(self, report: MonitorReport, version: Version) -> MonitorReport:
+        with self._registry.database.read() as connection:
+            ledger = ledger_queries.ledger_of(connection, version.uid)
+            kept = ledger_queries.totals(connection, ledger).rows if ledger else 0
+        watch = DriftWatch(self._registry, self._cache, version, _calibration(version))
+        drift = self._watches.setdefault(version.uid, watch).look(ledger, kept)
+        return replace(report, drift=drift, warnings=[*report.warnings, *drift.warnings()])
+
+    def watch(self, live: Version, *, with_drift: bool = True) -> MonitorReport:
+        """What to raise alarms by. A policy replaces a version before most of its labels come."""
+        if live.record.recalibration is None:
+            return self.report(live, with_drift=with_drift)
+        return self.report_on_all(live, latest=True, with_drift=with_drift)
+
+    def _report(
+        self, version: Version, log: LabelLog, kept: Totals, recent: Totals
+    ) -> MonitorReport:
+        calibration, found, labelled = _calibration(version), log.findings(), log.n_labelled
+        audited, audits_due, audits_labelled = log.audit_counts()
         overall, usual_size = found.overall, calibration.profile.mean_size
         errors, singletons = found.decided_errors, found.singleton_errors
         skipped = 1 - audits_labelled / audits_due if audits_due else 0
         doubts = _doubts(found, calibration.options.scope, kept, skipped)
         warnings = [
             *doubts,
-            *drift.warnings(),
             *_sample_warnings(found, labelled, kept.rows),
             *_audit_warnings(audited, audits_labelled),
         ]
@@ -142,7 +176,7 @@ class Monitor:
             by_difficulty=found.by_difficulty,
             over_time=found.over_time,
             recent=_traffic(recent, usual_size),
-            drift=drift,
+            drift=Drift(),
             calibration_age_seconds=max(time.time() - version.created_at, 0),
             alarm=found.alarm,
             warnings=list(dict.fromkeys(warnings)),
@@ -150,10 +184,16 @@ class Monitor:
 
     def forget_deleted(self) -> None:
         with self._registry.database.read() as connection:
-            alive = ledger_queries.ledger_numbers(connection)
-        for uid in set(self._logs).difference(alive):
-            del self._logs[uid]
+            alive = queries.kept_uids(connection)
+        for uid in {*self._logs, *self._watches}.difference(alive):
+            self._logs.pop(uid, None)
             self._watches.pop(uid, None)
+
+
+def _calibration(version: Version) -> CalibrationRecord:
+    if (calibration := version.record.calibration) is None:
+        raise NotCalibrated(f"There is nothing to monitor: {version} is not calibrated.")
+    return calibration
 
 
 def _traffic(totals: Totals, usual_size: float) -> Traffic:

@@ -40,6 +40,7 @@ class ServedRow(NamedTuple):
     # Whether the policy picks its id now. None where it picks no rows.
     audited: bool | None = None
     difficulty: int | None = None
+    padded: bool = False
 
 
 class Kept(NamedTuple):
@@ -61,6 +62,7 @@ class Batch:
     expected_size: float
     rows: list[ServedRow]
     max_error: float | None = None
+    pinned: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -119,7 +121,7 @@ def _add_rows(connection: sa.Connection, rows: list[_Fields]) -> None:
     )
 
 
-def _lock(connection: sa.Connection, model: str) -> None:
+def lock_model(connection: sa.Connection, model: str) -> None:
     """Take turns with all other writers of this model's rows. SQLite's writers always do."""
     if connection.dialect.name != "sqlite":
         connection.execute(_LOCK_MODEL, {"model": model})
@@ -158,7 +160,7 @@ class _Entries:
     """What one transaction adds to one model's ledgers."""
 
     def __init__(self, connection: sa.Connection, model: str, rows: list[ServedRow]) -> None:
-        _lock(connection, model)
+        lock_model(connection, model)
         self._connection, self._model = connection, model
         self._ledgers: dict[str, _Fields | None] = {}
         self._new: list[_Fields] = []
@@ -219,6 +221,8 @@ class _Entries:
                 "max_error": batch.max_error,
                 "decision": row.decision,
                 "difficulty": row.difficulty,
+                "padded": row.padded,
+                "pinned": batch.pinned,
             }
             del entry["served"]
             holders.append(entry)
@@ -273,7 +277,7 @@ def credit(
 
     `classes` is filled as versions are met, since one may be newer than the upload of labels.
     """
-    _lock(connection, model)
+    lock_model(connection, model)
     ids = {key_of(model, row_id): row_id for row_id in labels}
     matched, reused = set(), set()
     entries: defaultdict[int, list[_Fields]] = defaultdict(list)
@@ -339,7 +343,7 @@ def delete_oldest(connection: sa.Connection, ledger: int, cutoff: float) -> None
     this = ledgers.c.number == ledger
     model = connection.scalar(sa.select(versions.c.model).join(ledgers).where(this))
     if model is not None:
-        _lock(connection, model)
+        lock_model(connection, model)
     own = sa.select(served.c.position, served.c.served_at).where(served.c.ledger == ledger)
     oldest = connection.execute(own.order_by(served.c.position).limit(ROWS_AT_ONCE)).all()
     if due := [position for position, served_at in oldest if model is None or served_at < cutoff]:

@@ -17,6 +17,7 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9_.-]{0,99}$"
 
 _POINTS_AT = (versions.c.model == aliases.c.model) & (versions.c.number == aliases.c.number)
+_KEPT = versions.select().where(~versions.c.pruned)
 
 
 def _version(row: sa.Row[*tuple[Any, ...]]) -> Version:
@@ -53,7 +54,7 @@ def read_policies(connection: sa.Connection, only: str | None = None) -> dict[st
     return {
         # A newer replica may have stored parts that this one does not know.
         model: StoredPolicy(Policy.model_validate_json(text, extra="ignore"), audit_key)
-        for model, text, audit_key in connection.execute(query)
+        for model, text, audit_key, _ in connection.execute(query)
     }
 
 
@@ -69,7 +70,7 @@ def list_models(connection: sa.Connection, only: str | None = None) -> list[Mode
     for row in connection.execute(aliases.select().where(matching(aliases.c.model))):
         pointers[row.model][row.alias] = row.number
     histories = defaultdict(list)
-    in_order = versions.select().where(matching(versions.c.model)).order_by(versions.c.number)
+    in_order = _KEPT.where(matching(versions.c.model)).order_by(versions.c.number)
     for row in connection.execute(in_order):
         histories[row.model].append(_version(row))
     found = connection.execute(models.select().where(matching(models.c.name)))
@@ -94,16 +95,26 @@ def get_version(connection: sa.Connection, name: str, selector: str) -> Version:
     else:
         pointer = (aliases.c.model == name) & (aliases.c.alias == selector)
         number = sa.select(aliases.c.number).where(pointer).scalar_subquery()
-    query = versions.select().where(versions.c.model == name, versions.c.number == number)
+    query = _KEPT.where(versions.c.model == name, versions.c.number == number)
     if row := connection.execute(query).first():
         return _version(row)
     raise no_such_version(name, selector, has_model(connection, name))
 
 
-def get_by_uid(connection: sa.Connection, uid: str) -> Version:
-    if row := connection.execute(versions.select().where(versions.c.uid == uid)).first():
+def get_by_uid(connection: sa.Connection, uid: str, *, pruned_too: bool = False) -> Version:
+    query = versions.select() if pruned_too else _KEPT
+    if row := connection.execute(query.where(versions.c.uid == uid)).first():
         return _version(row)
     raise NotFound("The version was deleted meanwhile.")
+
+
+def kept_uids(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(_KEPT.with_only_columns(versions.c.uid)))
+
+
+def versions_and_pruned(connection: sa.Connection, name: str) -> list[Version]:
+    query = versions.select().where(versions.c.model == name).order_by(versions.c.number)
+    return list(map(_version, connection.execute(query)))
 
 
 def live_versions(connection: sa.Connection) -> list[Version]:
@@ -139,7 +150,9 @@ class Routes:
 
 def read_routes(connection: sa.Connection) -> Routes:
     revision = current_revision(connection)
-    numbered = sa.select(versions.c.model, versions.c.number, versions.c.uid)
+    numbered = sa.select(versions.c.model, versions.c.number, versions.c.uid).where(
+        ~versions.c.pruned
+    )
     named = sa.select(aliases.c.model, aliases.c.alias, versions.c.uid).join(versions, _POINTS_AT)
     uids = {
         (model, str(selector)): uid

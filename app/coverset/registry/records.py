@@ -48,6 +48,18 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Recalibration:
+    """What a policy's next recalibration takes over from this one, besides the level."""
+
+    # The version that this run of recalibrations began from.
+    root: int
+    root_created_at: float
+    # As in `conformal.level.Steering`.
+    aim: float
+    counted: int
+
+
+@dataclass(frozen=True)
 class VersionRecord:
     box: BoxRecord
     calibration: CalibrationRecord | None = None
@@ -62,6 +74,8 @@ class VersionRecord:
     # Whether making it moved `live`, and the reason if that was left to the service and it did not.
     activated: bool | None = None
     held_back: str | None = None
+    # Only where a policy recalibrated.
+    recalibration: Recalibration | None = None
     format: Literal[1] = 1
 
     @property
@@ -91,6 +105,11 @@ class Version:
     @property
     def origin(self) -> int:
         return self.record.origin or self.number
+
+    @property
+    def root(self) -> int:
+        """Its number, unless a policy recalibrated it from another."""
+        return self.record.recalibration.root if self.record.recalibration else self.number
 
     def __str__(self) -> str:
         return f"version {self.number} of {self.model!r}"

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from coverset.errors import CoversetError, InUse, NotCalibrated, NotFound, quote
 from coverset.registry import history, queries
 from coverset.registry.idempotency import Receipt
-from coverset.registry.policy import Policy
+from coverset.registry.policy import Policy, change_state, read_state
 from coverset.registry.queries import LIVE
 from coverset.registry.records import RECORD_JSON, Model, Version, VersionRecord
 from coverset.registry.revision import SharedRevision
@@ -20,7 +20,16 @@ from coverset.settings import Settings
 from coverset.storage.blobs import Blobs, Draft
 from coverset.storage.database import Database
 from coverset.storage.stores import open_store
-from coverset.storage.tables import aliases, jobs, models, policies, state, versions
+from coverset.storage.tables import (
+    aliases,
+    jobs,
+    ledgers,
+    models,
+    policies,
+    served,
+    state,
+    versions,
+)
 
 _Made = TypeVar("_Made")
 # No Idempotency-Key can hold a line break.
@@ -49,6 +58,42 @@ def _reason_to_hold(connection: sa.Connection, name: str, activation: Activation
         return activation.objection
     live = queries.get_version(connection, name, LIVE)
     return f"`live` was moved to version {live.number} meanwhile"
+
+
+def _pause_on_rollback(connection: sa.Connection, version: Version) -> None:
+    """A person's candidate is no step back, though the policy has made later versions."""
+    name = version.model
+    policy = queries.get_policy(connection, name)
+    if not policy.acts or not queries.live_moved_at(connection, name):
+        return
+    live = queries.get_version(connection, name, LIVE)
+    if version.number < live.number and version.root <= live.root:
+        reason = (
+            f"`live` was rolled back from version {live.number} to {version.number}. To resume, "
+            f"PUT the policy again, or run: coverset policy {name} --resume"
+        )
+        change_state(connection, name, paused=reason, episode=None)
+        history.record(connection, name, "policy_paused", version=version.number)
+
+
+def _resume(connection: sa.Connection, name: str, policy: Policy) -> None:
+    """A part that starts or resumes takes only the labels that come from now on."""
+    before, paused = queries.get_policy(connection, name), read_state(connection, name).paused
+    running = {"counted": before.recalibrate is not None, "checked": before.refits}
+    if starting := [cursor for cursor, runs in running.items() if paused or not runs]:
+        # As the writers of labels do, before they touch a ledger.
+        connection.execute(
+            models.select().where(models.c.name == name).with_for_update(key_share=True)
+        )
+        own = ledgers.c.version.in_(sa.select(versions.c.uid).where(versions.c.model == name))
+        connection.execute(
+            ledgers.update().where(own).values(dict.fromkeys(starting, ledgers.c.stamp))
+        )
+    if paused:
+        change_state(connection, name, paused=None)
+        history.record(connection, name, "policy_resumed")
+    if not policy.refits:
+        change_state(connection, name, episode=None)
 
 
 class Registry:
@@ -149,7 +194,7 @@ class Registry:
             held_back=held_back,
         )
         if record.activated:
-            self._point(connection, LIVE, version)
+            self._point(connection, LIVE, version, counts_as_move=record.recalibration is None)
         else:
             self.advance(connection)
         return version
@@ -180,9 +225,14 @@ class Registry:
 
     def set_alias(self, alias: str, version: Version) -> None:
         with self.database.write() as connection:
-            self._point(connection, alias, queries.get_by_uid(connection, version.uid))
+            version = queries.get_by_uid(connection, version.uid)
+            if alias == LIVE:
+                _pause_on_rollback(connection, version)
+            self._point(connection, alias, version)
 
-    def _point(self, connection: sa.Connection, alias: str, version: Version) -> None:
+    def _point(
+        self, connection: sa.Connection, alias: str, version: Version, counts_as_move: bool = True
+    ) -> None:
         if version.record.calibration is None:
             raise NotCalibrated(f"An alias cannot point at {version}: calibrate it first.")
         previous = queries.alias_target(connection, version.model, alias)
@@ -190,6 +240,8 @@ class Registry:
         history.record(connection, version.model, "alias_moved", **move)
         target = {"number": version.number, "moved_at": self.advance(connection)}
         pointer = self.database.insert(aliases).values(model=version.model, alias=alias, **target)
+        if not counts_as_move:
+            del target["moved_at"]
         connection.execute(
             pointer.on_conflict_do_update(index_elements=["model", "alias"], set_=target)
         )
@@ -221,6 +273,7 @@ class Registry:
         if policy.model_dump() != queries.get_policy(connection, name).model_dump():
             parts = policy.model_dump(mode="json", exclude_none=True)
             history.record(connection, name, "policy_changed", policy=parts)
+        _resume(connection, name, policy)
         text = {"policy": policy.model_dump_json(exclude_defaults=True)}
         new = self.database.insert(policies).values(
             model=name, audit_key=secrets.token_bytes(), **text
@@ -252,6 +305,28 @@ class Registry:
             history.record(connection, name, "version_deleted", version=number)
             self.advance(connection)
         self.blobs.sweep()
+
+    def prune(self, connection: sa.Connection, name: str, keep: int, expired: float) -> None:
+        """Remove a policy's recalibrations past the newest `keep`, but none that has an alias.
+
+        Their served rows stay, and what describes those goes once all from before `expired` have.
+        """
+        model, mine = queries.get_model(connection, name), versions.c.model == name
+        own = [each for each in model.versions if each.record.recalibration]
+        for version in own[:-keep]:
+            if version.number not in model.aliases.values():
+                self.blobs.release(connection, [version.uid])
+                this = versions.c.uid == version.uid
+                connection.execute(versions.update().where(this).values(pruned=True))
+                its_step = (jobs.c.model == name) & (jobs.c.version == version.number)
+                connection.execute(jobs.delete().where(its_step))
+                history.record(connection, name, "version_deleted", version=version.number)
+                self.advance(connection)
+        has_rows = sa.exists().where(
+            ledgers.c.version == versions.c.uid, served.c.ledger == ledgers.c.number
+        )
+        old = versions.c.pruned & (versions.c.created_at < expired)
+        connection.execute(versions.delete().where(mine, old, ~has_rows))
 
     def delete_model(self, name: str) -> None:
         """Delete it with its versions and jobs."""

@@ -44,6 +44,7 @@ class Upload:
     rows: LabelledRows
     picked_labels: bool = False
     target: TargetRows | None = None
+    level: float | None = None
 
     def reweighed(
         self, service: Service, base: VersionRecord | Version, asked: Reweighing | None
@@ -141,7 +142,8 @@ def calibrate_engine(
         spec.temperature is not None or spec.score == "auto"
     )
     outputs = mean_outputs(engine, rows.table, len(rows.classes), locate, logits=logits)
-    arguments, sample, warnings = FitArguments(logits=logits), None, upload.reading.warnings
+    arguments = FitArguments(logits=logits, level=upload.level)
+    sample, warnings = None, upload.reading.warnings
     if (target := upload.target) is not None:
         arguments["target"] = target.scored(engine, rows.table, len(rows.classes), logits)
         sample, warnings = target.sample(spec.seed), [*warnings, *target.warnings]

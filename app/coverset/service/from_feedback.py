@@ -1,7 +1,7 @@
 """Served rows that have late labels, as the rows of a calibration or refit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import compress, groupby
 from typing import Any
@@ -28,6 +28,7 @@ from coverset.service.context import Service
 from coverset.service.lineage import find_base
 from coverset.service.options import CalibrationOptions, resolve_spec
 from coverset.service.seen_rows import seen_hashes
+from coverset.settings import Limits
 from coverset.storage.blobs import Blobs
 from coverset.tables.combine import concatenate, conform
 from coverset.tables.read.builder import enforce_size
@@ -74,21 +75,21 @@ def feedback_source(
     window = Window(_moment(asked.since, -math.inf), _moment(asked.until, math.inf), asked.audited)
     limits = service.settings
     with service.registry.database.read() as connection:
-        versions = queries.get_model(connection, name).versions
+        versions = queries.versions_and_pruned(connection, name)
         numbers = ledger_queries.ledger_numbers(connection, name)
         schema = columns_needed(base, versions, resolve_spec(options, found.predecessor).group_by)
         serving = {numbers[each.uid]: each for each in versions if each.uid in numbers}
         usable = {at: each for at, each in serving.items() if suits(each, base, schema)}
         most = min(limits.max_rows, limits.max_cells // len(schema.columns)) + 1
         wanted = min(asked.latest or most, most)
-        rows = _newest(connection, list(usable), window, most if asked.unseen else wanted)
+        rows = newest_rows(connection, list(usable), window, most if asked.unseen else wanted)
         enforce_size(limits, min(len(rows), wanted), len(schema.columns))
         warnings = _left_out(
             base,
             [
                 version.number
                 for ledger, version in serving.items()
-                if ledger not in usable and _newest(connection, [ledger], window, 1)
+                if ledger not in usable and newest_rows(connection, [ledger], window, 1)
             ],
         )
         if not rows:
@@ -100,7 +101,8 @@ def feedback_source(
             )
         labelled = {row.key for row in rows}
         if asked.unseen:
-            unseen = _unseen(service.registry.blobs, base, rows, served_table(rows, usable, schema))
+            table = served_table(rows, usable, schema)
+            unseen = unseen_by(service.registry.blobs, base, rows, table)
             if not (rows := list(compress(rows, unseen))[-wanted:]):
                 raise TooFewRows(
                     f"No labelled row in that window is sure to be new to {base}. Wait for more."
@@ -114,28 +116,40 @@ def feedback_source(
             # Some audits are always under way.
             window = window._replace(last=Moment(*rows[-1][:3]))
         doubts = _doubts(connection, list(usable), window, labelled, asked.random_sample)
+    return source_of(rows, usable, schema, warnings + doubts, limits), bool(doubts)
+
+
+def source_of(
+    rows: list[_Row],
+    versions: Mapping[int, Version],
+    schema: Schema,
+    warnings: Sequence[ResultWarning],
+    limits: Limits,
+) -> Source:
+    """`versions` are those that served the rows, by ledger."""
     keys = [row.key for row in rows]
 
     def locate(row: int) -> str:
         return f"the row with the id {quote(id_of(keys[row]))}"
 
-    table = served_table(rows, usable, schema)
-    return TableSource(table, _labels(rows), locate, warnings + doubts, limits), bool(doubts)
+    return TableSource(
+        served_table(rows, versions, schema), labels_of(rows), locate, warnings, limits
+    )
 
 
-def _labels(rows: list[_Row]) -> list[Label]:
+def labels_of(rows: list[_Row]) -> list[Label]:
     labels: list[Label] = orjson.loads(f"[{','.join(row.label for row in rows)}]")
     return labels
 
 
-def _unseen(blobs: Blobs, base: Version, rows: list[_Row], table: Table) -> Bools:
+def unseen_by(blobs: Blobs, base: Version, rows: list[_Row], table: Table) -> Bools:
     """Where rows repeat by nature, leaving out the known ones would leave a sample of rare ones.
 
     Those that were served before `base` was made are left out then.
     """
     box = base.record.box
     positions = {spell(label): at for at, label in enumerate(box.classes)}
-    labels = np.array([positions.get(spell(label), len(positions)) for label in _labels(rows)])
+    labels = np.array([positions.get(spell(label), len(positions)) for label in labels_of(rows)])
     unseen = np.ones(len(rows), np.bool_)
     for known, hashes in seen_hashes(blobs, base, conform(table, box.schema), labels):
         if measure_overlap(known, hashes).natural_rate <= _MOST_NATURAL_REPEATS:
@@ -172,7 +186,7 @@ def _doubts(
     if all(map(labelled.issuperset, unlabelled)):
         return []
     rows = "audited rows" if window.audited else "rows"
-    if _look_picked(connection, ledgers, window):
+    if look_picked(connection, ledgers, window):
         message = (
             f"The labelled rows have other set sizes or decisions than the {rows} served around "
             "them, so they are no random sample, whatever `random_sample` says, and nothing is "
@@ -188,7 +202,7 @@ def _doubts(
     return [] if declared_random else [ResultWarning("partly_labelled", message)]
 
 
-def _look_picked(connection: sa.Connection, ledgers: Sequence[int], window: Window) -> bool:
+def look_picked(connection: sa.Connection, ledgers: Sequence[int], window: Window) -> bool:
     evidence = []
     for ledger in ledgers:
         if positions := ledger_queries.labelled_positions(connection, ledger, window):
@@ -232,7 +246,7 @@ def _left_out(base: Version, numbers: list[int]) -> list[ResultWarning]:
     return [ResultWarning("versions_left_out", message)]
 
 
-def _newest(
+def newest_rows(
     connection: sa.Connection, ledgers: Sequence[int], window: Window, limit: int
 ) -> list[_Row]:
     """In the order of serving. A row that several versions answered comes once."""
@@ -247,7 +261,7 @@ def _newest(
     return newest[::-1]
 
 
-def served_table(rows: list[_Row], versions: dict[int, Version], schema: Schema) -> Table:
+def served_table(rows: list[_Row], versions: Mapping[int, Version], schema: Schema) -> Table:
     order = np.argsort([row.ledger for row in rows], kind="stable")
     tables = [
         conform(unpack_cells(versions[ledger].record.schema, [row.cells for row in own]), schema)

@@ -72,9 +72,9 @@ def _default_base(model: Model) -> Version | None:
     used = {version.record.base_version for version in model.versions}
     for upload in reversed(model.versions):
         never_calibrated = upload.record.calibration is None and upload.number not in used
-        if upload.number > live.number and never_calibrated:
+        if upload.number > live.root and never_calibrated:
             raise AmbiguousVersion(
-                f"Version {upload.number} was uploaded after the live version {live.number} and "
+                f"Version {upload.number} was uploaded after the live version {live.root} and "
                 f"was never calibrated. Say which one to start from: ?version={upload.number} "
                 f"or ?version={live.number}."
             )

@@ -178,7 +178,7 @@ def _served_rows(service: Service, base: Version, n: int) -> Table:
         numbers = ledger_queries.ledger_numbers(connection, base.model)
         usable = {
             numbers[each.uid]: each
-            for each in queries.get_model(connection, base.model).versions
+            for each in queries.versions_and_pruned(connection, base.model)
             if each.uid in numbers and suits(each, base, schema)
         }
         rows: list[Any] = []

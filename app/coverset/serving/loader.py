@@ -65,7 +65,8 @@ class Loader:
 
     def _load(self, uid: str) -> LoadedVersion:
         with self._registry.database.read() as connection:
-            version = queries.get_by_uid(connection, uid)
+            # A request may have been routed to it just before it was pruned.
+            version = queries.get_by_uid(connection, uid, pruned_too=True)
         try:
             loaded = self._open(version)
         except RemoteFailed:

@@ -188,7 +188,7 @@ class Predictor:
         sets = calibrator.calibration.predict(
             probabilities,
             u,
-            alpha,
+            self.calibrator.level_for(alpha),
             groups=strata,
             allow_empty=options.allow_empty,
             p_values="p_values" in include,

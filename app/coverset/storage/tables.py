@@ -41,6 +41,8 @@ versions = sa.Table(
     sa.Column("number", sa.Integer, nullable=False),
     sa.Column("record", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
+    # By a policy. It has no blobs and no name, and stays to describe the rows that it served.
+    sa.Column("pruned", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.UniqueConstraint("model", "number", name="one_version_per_number"),
 )
 
@@ -50,7 +52,8 @@ aliases = sa.Table(
     _model_name(primary_key=True),
     sa.Column("alias", sa.Text, primary_key=True),
     sa.Column("number", sa.Integer, nullable=False),
-    # The revision at which it last moved, so that a move there and back shows too.
+    # The revision at which it last moved, so that a move there and back shows too. A policy's
+    # recalibration does not count, or no refit would ever go live beside it.
     sa.Column("moved_at", sa.BigInteger, nullable=False),
 )
 
@@ -61,6 +64,8 @@ policies = sa.Table(
     # JSON of `registry.policy.Policy`.
     sa.Column("policy", sa.Text, nullable=False),
     sa.Column("audit_key", sa.LargeBinary, nullable=False),
+    # JSON of `registry.policy.PolicyState`.
+    sa.Column("state", sa.Text, nullable=False, server_default="{}"),
 )
 
 blobs = sa.Table("blobs", metadata, sa.Column("digest", sa.Text, primary_key=True))
@@ -107,6 +112,7 @@ jobs = sa.Table(
     # Who submitted it, and why.
     sa.Column("actor", sa.Text, nullable=False, server_default="local"),
     sa.Column("note", sa.Text),
+    sa.Column("kind", sa.Text, nullable=False, server_default="refit"),
 )
 
 checkpoints = sa.Table(
@@ -170,6 +176,9 @@ ledgers = sa.Table(
     sa.Column("served_at", sa.Double, nullable=False),
     # Rises with each change to its labels.
     sa.Column("stamp", sa.BigInteger, nullable=False),
+    # The stamps up to which the policy has taken its labels to recalibrate, and to check the alarm.
+    _count("counted"),
+    _count("checked"),
     sa.UniqueConstraint("version", name="one_ledger_per_version"),
 )
 
@@ -201,6 +210,10 @@ served = sa.Table(
     sa.Column("decision", sa.Integer),
     # Under the scope difficulty, its stratum.
     sa.Column("difficulty", sa.Integer),
+    # Whether its set was empty until the top label was added.
+    sa.Column("padded", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Whether the request named another version or alias than `live`.
+    sa.Column("pinned", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index(
         "audited_rows",
         "ledger",

@@ -102,6 +102,7 @@ def _version(version: Version) -> None:
             "classes": version.classes,
             "columns": version.columns,
             "target": _target(version.guarantee),
+            "corrected level": version.level,
             "score": version.score,
             "decides at max error": version.max_error,
             "calibration rows": version.n,
@@ -251,7 +252,22 @@ def _history(page: History) -> None:
 
 @display.register
 def _policy(policy: Policy) -> None:
-    _print(["", ""], [("audit rate", policy.audit_rate)])
+    part, last = policy.recalibrate, policy.last_outcome
+    _facts(
+        {
+            "audit rate": policy.audit_rate,
+            "recalibrates": part and f"every {part.every:,} labels, on the latest {part.window:,}",
+            "random sample": part and part.random_sample,
+            "keeps versions": part and part.keep,
+            "refits on alarm": policy.refit and policy.refit.on_alarm,
+            "pending": policy.pending,
+            "paused": policy.paused_reason,
+            "last outcome": last and f"{last.action}: {last.status}",
+            "at": last and last.at,
+            "version": last and last.version,
+            "reason": last and last.reason,
+        }
+    )
 
 
 @display.register

@@ -73,6 +73,11 @@ POLICY: dict[str, Any] = {
         float | None,
         Option(help="The share of rows with ids to label, whatever was decided for them."),
     ],
+    "recalibrate": Annotated[
+        str | None,
+        Option(help="Recalibrate on the latest labels, at a level that corrects itself. As JSON."),
+    ],
+    "refit": Annotated[str | None, Option(help="When to train the model again. As JSON.")],
 }
 CALIBRATE: dict[str, Any] = {
     "decimal": Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")],

@@ -15,6 +15,7 @@ def policy(
     session: Session,
     name: Name,
     delete: Annotated[bool, Option("--delete", help="Remove every part.")] = False,
+    resume: Annotated[bool, Option("--resume", help="After a rollback has paused it.")] = False,
     **parts: Any,
 ) -> None:
     """Show a model's policy, or change the parts that are named."""
@@ -22,12 +23,15 @@ def policy(
 
     client = session.client
     changes = {part: value for part, value in parts.items() if value is not None}
-    if delete and changes:
+    if delete and (changes or resume):
         raise BadParameter("--delete removes the whole policy. Leave out the other options.")
     if delete:
         client.delete_policy(name)
     current = client.policy(name)
-    session.show(client.set_policy(name, **to_builtins(current) | changes) if changes else current)
+    if changes or resume:
+        kept = {part: to_builtins(getattr(current, part)) for part in flags.POLICY}
+        current = client.set_policy(name, **kept | changes)
+    session.show(current)
 
 
 @calls_server()

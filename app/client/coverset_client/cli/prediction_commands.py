@@ -151,9 +151,16 @@ def feedback(
 
 
 @calls_server(VERSION)
-def monitor(session: Session, name: Name, **options: Any) -> None:
+def monitor(
+    session: Session,
+    name: Name,
+    all_versions: Annotated[
+        bool, Option("--all-versions", help="All that live answered, whichever version it was.")
+    ] = False,
+    **options: Any,
+) -> None:
     """Show live coverage. Exit with 3 if it has fallen short, and with 5 if it is unverified."""
-    report = session.client.monitor(name, **options)
+    report = session.client.monitor(name, all_versions=all_versions, **options)
     session.show(report)
     if "decided_error" in report.alarm.causes:
         leave(Status.UNDERCOVERING, "The version decides wrongly too often. Recalibrate it.")

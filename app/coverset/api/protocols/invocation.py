@@ -48,9 +48,11 @@ class _File:
     def __init__(self, body: bytes, content_type: str, limits: Limits) -> None:
         self._body, self._content_type, self._limits = body, content_type, limits
 
-    def read(self, schema: Schema, classes: Sequence[Label] = ()) -> Reading:
+    def read(
+        self, schema: Schema, classes: Sequence[Label] = (), *, new_classes: bool = False
+    ) -> Reading:
         source = FileOptions().open(self._body, None, self._limits, self._content_type)
-        return source.read(schema, classes)
+        return source.read(schema, classes, new_classes=new_classes)
 
 
 def _read_rows(form: str, data: Any, schema: Schema, limits: Limits) -> tuple[Source, int]:

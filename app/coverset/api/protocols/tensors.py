@@ -18,7 +18,7 @@ from coverset.tables.read.binding import Header
 from coverset.tables.read.builder import TableBuilder, enforce_size
 from coverset.tables.read.json.source import JsonSource
 from coverset.tables.schema import Label, Schema
-from coverset.tables.source import Reading, Source
+from coverset.tables.source import Reading, Source, entries_of
 
 DTYPES: dict[str, np.dtype[Any]] = {
     "BOOL": np.dtype(np.bool_),
@@ -50,9 +50,11 @@ class _Numbers:
     def __init__(self, rows: NDArray[Any], names: Names) -> None:
         self._rows, self._names = rows, names
 
-    def read(self, schema: Schema, classes: Sequence[Label] = ()) -> Reading:
+    def read(
+        self, schema: Schema, classes: Sequence[Label] = (), *, new_classes: bool = False
+    ) -> Reading:
         n_rows, width = self._rows.shape
-        locate = "rows[{}]".format
+        locate = entries_of("rows")
         builder = TableBuilder(schema, n_rows, locate)
         given, ignored = schema.derive(_bindings)(self._names, width)
         builder.values[:] = self._rows.take(given, axis=1)

@@ -1,10 +1,14 @@
 """Late labels, and live coverage."""
 
+from typing import Annotated
+
+from fastapi import Query
 from pydantic import ConfigDict, Field
 
 from coverset.api.routing import ModelName, Selector, new_router, with_file_route
 from coverset.api.runtime import Running
 from coverset.api.schemas.requests import Label, LabelledFileRows, RowId, example
+from coverset.errors import InvalidInput
 from coverset.fields import Many, Options
 from coverset.monitoring.feedback import (
     Feedback,
@@ -55,7 +59,17 @@ async def feedback(runtime: Running, name: ModelName, body: FeedbackRequest) -> 
 
 
 @router.get("/models/{name}/monitor")
-async def monitor(runtime: Running, name: ModelName, version: Selector = None) -> MonitorReport:
+async def monitor(
+    runtime: Running,
+    name: ModelName,
+    version: Selector = None,
+    all_versions: Annotated[
+        bool, Query(description="Report on all that `live` answered, whichever version it was.")
+    ] = False,
+) -> MonitorReport:
     """A version's coverage and decided error on late labels, its alarm, and its set sizes."""
     monitor, registry = runtime.service.monitor, runtime.service.registry
-    return await runtime.offload(lambda: monitor.report(registry.version(name, version or LIVE)))
+    if all_versions and version not in (None, LIVE):
+        raise InvalidInput("`all_versions` is about all that `live` answered. Leave out `version`.")
+    report = monitor.report_on_all if all_versions else monitor.report
+    return await runtime.offload(lambda: report(registry.version(name, version or LIVE)))

@@ -76,6 +76,8 @@ def _metadata(runtime: Runtime, name: str, selector: str) -> ModelMetadata:
     record = registry.version(name, selector).record
     classes = record.box.classes
     by_class = [-1, len(classes)]
+    # Stock clients ask for every output that is listed.
+    decides = record.calibration and record.calibration.options.max_error
     return ModelMetadata(
         name=name,
         versions=[str(v.number) for v in registry.model(name).versions if v.record.calibration],
@@ -87,8 +89,8 @@ def _metadata(runtime: Runtime, name: str, selector: str) -> ModelMetadata:
             TensorMetadata(name="probabilities", datatype="FP64", shape=by_class),
             TensorMetadata(name="p_values", datatype="FP64", shape=by_class),
             TensorMetadata(name="typicality", datatype="FP64", shape=[-1]),
-            TensorMetadata(name="decisions", datatype="INT64", shape=[-1]),
             TensorMetadata(name="u", datatype="FP64", shape=[-1]),
+            *([TensorMetadata(name="decisions", datatype="INT64", shape=[-1])] if decides else []),
         ],
     )
 

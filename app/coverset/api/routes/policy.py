@@ -10,6 +10,7 @@ from coverset.api.runtime import Running
 from coverset.api.schemas.requests import example
 from coverset.monitoring.audits import CURSOR_PATTERN, AuditPage, waiting_audits
 from coverset.registry.policy import Policy
+from coverset.service.policy.status import PolicyStatus, policy_status
 
 router = new_router("policy")
 
@@ -19,16 +20,16 @@ class PolicyRequest(Policy):
 
 
 @router.get("/models/{name}/policy")
-async def get_policy(runtime: Running, name: ModelName) -> Policy:
+async def get_policy(runtime: Running, name: ModelName) -> PolicyStatus:
     """What the service does for a model by itself. A part that is not set is null."""
-    return await runtime.offload(runtime.service.registry.policy, name)
+    return await runtime.offload(policy_status, runtime.service, name)
 
 
 @router.put("/models/{name}/policy")
-async def set_policy(runtime: Running, name: ModelName, body: PolicyRequest) -> Policy:
-    """Replace the whole policy. It holds for all of the model's versions."""
+async def set_policy(runtime: Running, name: ModelName, body: PolicyRequest) -> PolicyStatus:
+    """Replace the whole policy, and resume it if it is paused. It holds for all versions."""
     await runtime.offload(runtime.service.registry.set_policy, name, body)
-    return body
+    return await runtime.offload(policy_status, runtime.service, name)
 
 
 @router.delete("/models/{name}/policy", status_code=204)

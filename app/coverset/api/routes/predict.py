@@ -48,18 +48,19 @@ class PredictForm(PredictOptions, FileRows):
 
 
 def _predict_and_keep(
-    runtime: Runtime, answerer: Answerer, body: PredictRequest | PredictForm
+    runtime: Runtime, answerer: Answerer, body: PredictRequest | PredictForm, selector: str
 ) -> Prediction:
     prediction = answerer.predict(body.source(runtime.settings), body)
     if prediction.reading.ids is not None:
         service, version = runtime.service, answerer.predictor.version
         policy = service.cache.policy(version.model)
-        complete(prediction, policy, service.recorder.keep(version, policy, prediction))
+        kept = service.recorder.keep(version, policy, prediction, selector != LIVE)
+        complete(prediction, policy, kept)
     return prediction
 
 
-def _answer(runtime: Runtime, answerer: Answerer, body: PredictRequest) -> Response:
-    return answerer.as_json(_predict_and_keep(runtime, answerer, body), body)
+def _answer(runtime: Runtime, answerer: Answerer, body: PredictRequest, selector: str) -> Response:
+    return answerer.as_json(_predict_and_keep(runtime, answerer, body, selector), body)
 
 
 @prediction_route(router, "/models/{name}/predict_set", response_model=PredictionSets)
@@ -67,15 +68,18 @@ async def predict_set(
     runtime: Running, name: ModelName, body: PredictRequest, version: Selector = None
 ) -> Response:
     """For each row, a set of labels that holds the true one with the promised probability."""
-    answerer = (await runtime.load(name, version or LIVE)).derive(Answerer)
+    selector = version or LIVE
+    answerer = (await runtime.load(name, selector)).derive(Answerer)
     rows = body.outputs or body.rows or body.records
     quick = type(rows) is list and answerer.predictor.seconds_for(len(rows), body) < INLINE_SECONDS
     if not quick or (body.ids and len(body.ids) > _INLINE_IDS):
-        return await runtime.offload(_answer, runtime, answerer, body)
+        return await runtime.offload(_answer, runtime, answerer, body, selector)
     prediction = answerer.predict(body.source(runtime.settings), body)
     if body.ids is not None:
         policy = runtime.service.cache.policy(name)
-        keeping = runtime.service.recorder.submit(answerer.predictor.version, policy, prediction)
+        keeping = runtime.service.recorder.submit(
+            answerer.predictor.version, policy, prediction, selector != LIVE
+        )
         complete(prediction, policy, await asyncio.wrap_future(keeping))
     return answerer.as_json(prediction, body)
 
@@ -98,7 +102,7 @@ async def predict_set_file(
     wants_csv = request.headers.get("accept", "").lower().startswith("text/csv")
 
     def work() -> Response:
-        prediction = _predict_and_keep(runtime, answerer, form)
+        prediction = _predict_and_keep(runtime, answerer, form, version or LIVE)
         if not wants_csv:
             return answerer.as_json(prediction, form)
         table = answerer.as_csv(prediction, form, form.id_column or "id")

@@ -66,8 +66,10 @@ class JsonRows(Options):
     @field_validator("labels", mode="before", check_fields=False)
     @classmethod
     def _refuse_tags(cls, labels: Any) -> Any:
-        if type(labels) is list and any(type(each) is list and len(each) > 1 for each in labels):
-            raise InvalidInput(f"`labels` has several for one row. {NOT_SERVED}", field="labels")
+        for row, each in enumerate(labels if type(labels) is list else ()):
+            if type(each) is list and len(each) > 1:
+                message = f"`labels[{row}]` has several for one row. {NOT_SERVED}"
+                raise InvalidInput(message, field="labels", row=row)
         return labels
 
     def source(self, limits: Limits) -> Source:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -82,6 +82,14 @@ class Version(_AsTuned):
     threshold: float | None = Field(None, description="τ, where there is a single finite one.")
     mean_size: float | None = Field(None, description="Of the calibration rows' own sets.")
     guarantee: Guarantee | None = None
+    promise: Literal["exchangeable", "long_run"] | None = Field(
+        None,
+        description="`exchangeable`: for rows like the calibration's. `long_run`: on average over "
+        "all that `live` answers under a policy, however the rows drift.",
+    )
+    level: float | None = Field(
+        None, description="A policy's self-correcting α. At 0 or less, every label is kept."
+    )
     coverage_floor: CoverageFloor | None = None
     difficulty_edges: list[float] | None = Field(
         None, description="For the scope difficulty, the top probabilities that part its strata."
@@ -140,6 +148,8 @@ def _calibration_fields(
         "shift": calibration.shift,
         "target_n": calibration.target_n,
         "effective_n": calibration.effective_n,
+        "promise": "exchangeable" if calibration.level is None else "long_run",
+        "level": calibration.level,
         "threshold": calibration.threshold,
         "mean_size": calibration.profile.mean_size,
         "guarantee": Guarantee(method, options.scope, target, calibration.proven),
@@ -170,6 +180,7 @@ class Progress(BaseModel):
 class Job(BaseModel):
     id: str
     model: str
+    kind: queue.Kind = Field("refit", description="`policy` is a step of the model's policy.")
     status: queue.Status
     progress: Progress
     version: int | None = Field(description="The version that it made.")

@@ -36,6 +36,7 @@ class Profile:
 def profile_of(
     as_split: Calibration,
     alpha: float,
+    counted_at: float,
     plausibilities: Floats,
     probabilities: Floats,
     labels: Ints,
@@ -48,7 +49,9 @@ def profile_of(
     groups = None if strata is None else strata[::step].copy()
     sizes, errors = {}, []
     for level in sorted({*CURVE_ALPHAS, alpha}):
-        sets = as_split.predict(some, some_u, level, groups=groups)
+        sets = as_split.predict(
+            some, some_u, counted_at if level == alpha else level, groups=groups
+        )
         sizes[level] = float(sets.sizes.mean())
         errors.append(singleton_error(sets.cover(labels[::step]), sets.sizes))
     scores = 1 - plausibilities

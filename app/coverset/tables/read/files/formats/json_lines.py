@@ -126,6 +126,8 @@ def _as_vectors(values: list[Any]) -> Any:
 
 def _is_document(record: dict[str, Any]) -> bool:
     """Whether an object holds a whole table, in one of the layouts that pandas and APIs write."""
+    if record.keys() == {"outputs"}:
+        return False
     nested = [
         type(value) is dict or (type(value) is list and _as_vectors([value]) is None)
         for value in record.values()

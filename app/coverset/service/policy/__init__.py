@@ -1,0 +1,1 @@
+"""What a policy does by itself when labels arrive."""
