@@ -12,7 +12,7 @@ def postgres_url(postgres):
     return postgres.new_database()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def postgres_server(tmp_path_factory, postgres_url):
     folder = tmp_path_factory.mktemp("monitoring") / "models"
     blob_url = (folder / "blobs").as_uri()

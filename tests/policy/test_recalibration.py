@@ -219,17 +219,18 @@ def test_it_keeps_the_options(server, name, options):
 def test_labels_from_many_callers_are_counted_once(service, name):
     probabilities_model(service, name, 500)
     set_policy(service, name, recalibrate={"every": 100, "random_sample": True})
-    data = outputs(800, 1)
+    # Few enough that no label is late, and so judged by whichever version is live by then.
+    data = outputs(700, 1)
     bare = sets_of(service, name, data["rows"], allow_empty=True)["sets"]
-    ids, labels, _ = serve(service, name, 800)
+    ids, labels, _ = serve(service, name, 700)
 
     def send(at):
         label(service, name, ids[at : at + 100], labels[at : at + 100])
 
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(send, [*range(0, 800, 100)] * 2))
+        list(threads.map(send, [*range(0, 700, 100)] * 2))
     settled(service, name)
-    assert live(service, name)["level"] == pytest.approx(0.1 + 0.8 * (coverage(bare, labels) - 0.9))
+    assert live(service, name)["level"] == pytest.approx(0.1 + 0.7 * (coverage(bare, labels) - 0.9))
     jobs = ok(service.http.get("/jobs", params={"model": name}))["jobs"]
     assert len(jobs) == len(model(service, name)["versions"]) - 2 <= 8
 

@@ -95,6 +95,15 @@ def _add(
     return job_id
 
 
+# Built once, since idle workers ask many times a second.
+_ANY_UNFINISHED = (
+    sa.select(jobs.c.id)
+    .where(jobs.c.kind == sa.bindparam("kind"))
+    .where((jobs.c.status == "queued") | (jobs.c.status == "running"))
+    .limit(1)
+)
+
+
 class Queue:
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self._registry = registry
@@ -190,6 +199,9 @@ class Queue:
 
     def claim(self, kind: Kind = "refit") -> Job | None:
         """Take the oldest job that can run. A model's jobs of one kind run one at a time."""
+        with self._database.read() as connection:
+            if connection.scalar(_ANY_UNFINISHED, {"kind": kind}) is None:
+                return None
         running = jobs.alias()
         busy = sa.select(running.c.model).where(
             running.c.status == "running", running.c.kind == kind

@@ -17,7 +17,6 @@ from coverset.jobs.queue import Disowned, Job, Queue
 from coverset.registry import history
 from coverset.settings import Settings
 
-_IDLE_SECONDS = 0.05
 _OUTAGE_SECONDS = 2
 _LAST_STEP_SECONDS = 5
 _LONGEST_HEARTBEAT_SECONDS = 0.5
@@ -38,6 +37,8 @@ class _OutOfTime(_Interruption):
 
 
 class Worker:
+    _idle_seconds = 0.05
+
     def __init__(self, queue: Queue, settings: Settings, run: Callable[[Job], None]) -> None:
         self._queue = queue
         self._settings = settings
@@ -63,7 +64,7 @@ class Worker:
                 if job := self._claim():
                     self._attempt(job)
                 else:
-                    time.sleep(_IDLE_SECONDS)
+                    time.sleep(self._idle_seconds)
             except Disowned:
                 log.info("job_disowned")
             except Unavailable as error:
@@ -148,6 +149,8 @@ class PolicyWorker(Worker):
 
     One that has lost its lease is refused when it comes to write.
     """
+
+    _idle_seconds = 0.15
 
     def __init__(
         self,
