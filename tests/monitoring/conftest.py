@@ -7,7 +7,7 @@ from tests.scale.backends import *  # noqa: F403
 from tests.servers import Server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def postgres_url(postgres):
     return postgres.new_database()
 
