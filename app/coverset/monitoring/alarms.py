@@ -4,7 +4,6 @@ import time
 from contextlib import suppress
 
 import sqlalchemy as sa
-import structlog
 
 from coverset.errors import NotFound
 from coverset.monitoring.report import Monitor, MonitorReport
@@ -20,8 +19,6 @@ _REST_FACTOR = 9
 _LONGEST_REST_SECONDS = 5
 # An alarm also ends with no new label, when the labels that raised it expire.
 _RECHECK_SECONDS = 3600
-
-log = structlog.get_logger()
 
 
 def _live_of_run(connection: sa.Connection, version: Version) -> Version | None:
